@@ -56,22 +56,33 @@ execute_process(
   COMMAND ${Python_EXECUTABLE} -c "import sys; print(*sys.path, sep='/nvidia/cu13/include;', end='/nvidia/cu13/include')"
   OUTPUT_VARIABLE PACKAGED_HEADERS)
 
+function(add_folder NAME)
+  string(TOLOWER ${NAME} FOLDER)
+  file(GLOB SOURCES CONFIGURE_DEPENDS ${FOLDER}/*.cpp)
+  if(SOURCES)
+    target_sources(gpuprof PRIVATE ${SOURCES})
+    target_compile_definitions(gpuprof PRIVATE GP_WITH_${NAME})
+  endif()
+endfunction()
+
 function(add_collector NAME HEADER)
   find_path(${NAME}_HEADERS ${HEADER} HINTS ${PACKAGED_HEADERS} NO_CACHE)
   if(NOT ${NAME}_HEADERS)
     message(WARNING "${HEADER} was not found, so ${NAME} will not be collected.")
     return()
   endif()
-  string(TOLOWER ${NAME} FOLDER)
-  file(GLOB SOURCES CONFIGURE_DEPENDS ${FOLDER}/*.cpp)
-  target_sources(gpuprof PRIVATE ${SOURCES})
+  add_folder(${NAME})
   target_include_directories(gpuprof SYSTEM PRIVATE ${${NAME}_HEADERS})
-  target_compile_definitions(gpuprof PRIVATE GP_WITH_${NAME})
 endfunction()
 
 add_collector(CUDA cupti_range_profiler.h)
 add_collector(NVTX nvtx3/nvToolsExt.h)
 add_collector(OPENCL CL/cl.h)
+
+# These vendors' headers come only in large packages, so the collectors declare what they use.
+add_folder(LEVEL_ZERO)
+add_folder(ROCM)
+add_folder(SYCL)
 
 install(TARGETS gpuprof DESTINATION gpuprof_nb/_capture)
 install(FILES include/gpuprof.h DESTINATION gpuprof_nb/_capture)

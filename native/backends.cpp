@@ -4,7 +4,10 @@
 namespace gp {
 
 Backend& cuda_backend();
+Backend& level_zero_backend();
 Backend& opencl_backend();
+Backend& rocm_backend();
+Backend& sycl_backend();
 
 const std::vector<Registration>& backends() {
   static const auto* all = new std::vector<Registration>{
@@ -13,6 +16,15 @@ const std::vector<Registration>& backends() {
 #endif
 #ifdef GP_WITH_OPENCL
       {"opencl", opencl_backend},
+#endif
+#ifdef GP_WITH_LEVEL_ZERO
+      {"level_zero", level_zero_backend},
+#endif
+#ifdef GP_WITH_ROCM
+      {"rocm", rocm_backend},
+#endif
+#ifdef GP_WITH_SYCL
+      {"sycl", sycl_backend},
 #endif
   };
   return *all;

@@ -7,10 +7,15 @@ from .._errors import ProfilerError
 from . import native
 from .backend import Backend
 from .cuda import Cuda
+from .level_zero import LevelZero
 from .opencl import OpenCL
 from .options import Options, suggestion
+from .rocm import Rocm
+from .sycl import Sycl
 
-BACKENDS: dict[str, Backend] = {backend.name: backend for backend in (Cuda(), OpenCL())}
+BACKENDS: dict[str, Backend] = {
+    backend.name: backend for backend in (Cuda(), OpenCL(), LevelZero(), Rocm(), Sycl())
+}
 
 
 def arm() -> None:
@@ -20,7 +25,7 @@ def arm() -> None:
 
 def find(name: str) -> Backend:
     if name not in BACKENDS:
-        raise ProfilerError(f"--backend must be {' or '.join(BACKENDS)}, not {name!r}.")
+        raise ProfilerError(f"--backend must be one of {', '.join(BACKENDS)}, not {name!r}.")
     return BACKENDS[name]
 
 
