@@ -31,6 +31,9 @@ def _parser() -> argparse.ArgumentParser:
     command.set_defaults(run=demo)
 
     command = commands.add_parser("doctor", help="say what can be collected, and fix what cannot")
+    command.add_argument(
+        "--self-test", action="store_true", help="profile known work on each device, and check it"
+    )
     command.set_defaults(run=doctor)
 
     commands.add_parser("run", help="profile a Python script or module")

@@ -5,38 +5,56 @@ from textwrap import fill
 from .._capture import backends, native
 from .._capture.backend import Backend
 from .._capture.origin import LineWatch, Origin
+from .._device import Device
 from .._errors import ProfilerError
+from .self_test import verdict
 
 
-def doctor() -> int:
-    """Exits with 1 if nothing can be traced."""
+def doctor(self_test: bool) -> int:
+    """Exits with 1 if nothing can be traced, or if the self-test fails."""
     native.load()
-    traceable = [_examine(backend) for backend in backends.BACKENDS.values()]
+    backends.arm()
+    devices = [device for backend in backends.BACKENDS.values() for device in _examine(backend)]
     print("source lines")
     try:
         LineWatch(Origin.of_caller()).end()
         _say("Launches can be tied to their lines.")
     except ProfilerError as error:
         _say(str(error))
-    return 0 if any(traceable) else 1
+    if not any("trace" in device.modes for device in devices):
+        return 1
+    return int(self_test and not _passes(devices))
 
 
-def _examine(backend: Backend) -> bool:
+def _examine(backend: Backend) -> list[Device]:
     print(backend.name)
     try:
         devices = backends.survey(backend)
     except ProfilerError as error:
         _say(str(error))
-        return False
+        return []
     for library in backend.libraries():
         _say(f"Using {library}")
     for device in devices:
         _say(f"Device {device.index}, {device.name}: {', '.join(device.modes) or 'nothing'}")
         for mode, reason in device.why_not.items():
             _say(f"No {mode}. {reason}", depth=2)
-    return any("trace" in device.modes for device in devices)
+    return devices
+
+
+def _passes(devices: list[Device]) -> bool:
+    print("self-test")
+    outcomes = set()
+    for device in devices:
+        _say(f"{device.backend} device {device.index}, {device.name}")
+        for mode in device.modes:
+            outcome, reason = verdict(device, mode)
+            _say(f"{mode}: {outcome}. {reason}", depth=2)
+            outcomes.add(outcome)
+    return "passed" in outcomes and "FAILED" not in outcomes
 
 
 def _say(text: str, depth: int = 1) -> None:
     indent = "  " * depth
-    print(fill(text, 100, initial_indent=indent, subsequent_indent=indent, break_long_words=False))
+    lines = fill(text, 100, initial_indent=indent, subsequent_indent=indent, break_long_words=False)
+    print(lines, flush=True)
