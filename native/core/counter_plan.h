@@ -22,6 +22,7 @@ class CounterPlan {
   // Goes by the kernel's name, device, grid, block, threads and shared memory. The first call for
   // a name may take the GIL, so hold no lock.
   bool choose(const gp_kernel& launch);
+  bool wanted(gp_text name);  // The filter's answer alone, with the same need for the GIL.
   int64_t chosen() const { return chosen_; }
 
   // The filter is not asked again.
@@ -30,8 +31,6 @@ class CounterPlan {
   const std::vector<std::string> names;
 
  private:
-  bool wanted(gp_text name);
-
   const int64_t launches_of_each_;
   const Filter filter_;
   std::mutex mutex_;
