@@ -5,12 +5,14 @@ import numpy as np
 from .._profile import Profile
 from .._table import Array, Table, Text
 from .groups import group, sum_by
+from .nesting import outermost
 from .summary import replayed_runs
 
 
 def by_line(profile: Profile) -> Table:
     """One row per line of the profiled cell. Line 0 holds the work that has no line."""
-    lines, totals = _totals(profile, [table["line"] for table in _tables(profile)])
+    tables = _tables(profile)
+    lines, totals = _totals(tables, [table["line"] for table in tables])
     source = Text.of(profile._source.text(line) for line in lines.tolist())
     return Table({"line": lines, "source": source, **totals})
 
@@ -30,7 +32,7 @@ def by_inner_line(profile: Profile) -> Table:
         file = np.array([files.index(name) for name in text.values], np.int64)[text.codes]
         return np.asarray(np.ravel_multi_index((table["line"], file, table["inner_line"]), shape))
 
-    keys, totals = _totals(profile, [key(table) for table in tables])
+    keys, totals = _totals(tables, [key(table) for table in tables])
     line, file, inner_line = np.unravel_index(keys, shape)
     names = [files[code] for code in file]
     places = {
@@ -43,16 +45,19 @@ def by_inner_line(profile: Profile) -> Table:
 
 
 def _tables(profile: Profile) -> tuple[Table, Table, Table]:
-    return profile.kernels, profile.transfers, profile._waits
+    """A wait inside another is the same wait, seen in a lower layer."""
+    waits = profile._waits
+    outer = outermost(waits["thread"], waits["start_ns"], waits["end_ns"])
+    return profile.kernels, profile.transfers, waits._take(outer == np.arange(len(waits)))
 
 
-def _totals(profile: Profile, keys: list[Array]) -> tuple[Array, dict[str, Array]]:
+def _totals(tables: tuple[Table, ...], keys: list[Array]) -> tuple[Array, dict[str, Array]]:
     distinct, joined = group(np.concatenate(keys))
     codes = np.split(joined, np.cumsum([len(key) for key in keys[:-1]]))
     kernels, transfers, _ = (np.bincount(code, minlength=len(distinct)) for code in codes)
     gpu_ns, transfer_ns, wait_ns = (
         sum_by(code, table._durations(), len(distinct))
-        for code, table in zip(codes, _tables(profile), strict=True)
+        for code, table in zip(codes, tables, strict=True)
     )
     return distinct, {
         "kernels": kernels,
@@ -60,5 +65,5 @@ def _totals(profile: Profile, keys: list[Array]) -> tuple[Array, dict[str, Array
         "transfers": transfers,
         "transfer_ns": transfer_ns,
         "wait_ns": wait_ns,
-        "replayed": np.bincount(codes[0][replayed_runs(profile.kernels)], minlength=len(distinct)),
+        "replayed": np.bincount(codes[0][replayed_runs(tables[0])], minlength=len(distinct)),
     }

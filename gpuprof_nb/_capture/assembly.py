@@ -11,14 +11,14 @@ from .._analysis.occupancy import occupancy_notes, with_occupancy
 from .._device import Device
 from .._profile import LAUNCH_SHAPE, Profile
 from .._table import Array, Column, Table, Text
-from . import native
+from . import native, sycl_calls
 from .counter_sets import Counter
 from .first_launches import first_launch_notes
 from .measurements import counter_table, metric_table
 from .opencl_overlap import overlap_notes
 from .options import ALL_CALLS, LAUNCH_CALLS, Options
 from .origin import Origin
-from .records import Records, decoded
+from .records import Records, backend_of, decoded
 from .sites import Sites
 
 _NO_CALL = -1
@@ -50,7 +50,7 @@ class _Assembly:
     def __init__(self, capture: Capture) -> None:
         self.capture, self.records, self.options = capture, capture.records, capture.options
         self.windows = self.records.windows_of("TRACE")
-        self.calls = _in_order(self.records.calls)
+        self.calls = _in_order(sycl_calls.tied(self.records.calls))
         self.call_names = decoded(self.calls["name"], capture.text)
         self.own_calls = contains(*self.windows, self.calls["start_ns"])
         self.sites = Sites(decoded(self.calls["site"], capture.text), capture.origin)
@@ -78,6 +78,8 @@ class _Assembly:
 
         call_ns = np.append(self.calls["end_ns"] - self.calls["start_ns"], 0)[kernel_calls]
         notes += first_launch_notes(kernels, call_ns, self.capture.end_ns - self.capture.start_ns)
+
+        notes += sycl_calls.unseen_launch_notes(self.calls, self.call_names)
 
         unfiltered, launched = kernels, len(kernels)
         if self.options.kernels:
@@ -139,7 +141,7 @@ class _Assembly:
             "name": decoded(work["name"], self.capture.text),
             "start_ns": work["start_ns"],
             "end_ns": work["end_ns"],
-            "backend": Text(_backend_of(correlations).astype(np.int8), backends),
+            "backend": Text(backend_of(correlations).astype(np.int8), backends),
             "device": work["device"].astype(np.int32),
             "stream": work["stream"],
             "correlation": work["correlation"],
@@ -155,7 +157,7 @@ class _Assembly:
         """
         ids, seen = work["correlation"], np.sort(self.calls["correlation"])
         earlier = np.append(-1, seen)[np.searchsorted(seen, ids, "right")]
-        ours: Array = (_backend_of(earlier) == _backend_of(ids)) & contains(
+        ours: Array = (backend_of(earlier) == backend_of(ids)) & contains(
             *self.windows, work["start_ns"]
         )
         return ours
@@ -182,7 +184,8 @@ class _Assembly:
         rows = np.flatnonzero(chosen & self.own_calls)
         calls = self.calls if len(rows) == len(self.calls) else self.calls.take(rows)
         plain = {name: calls[name] for name in ("start_ns", "end_ns", "thread", "correlation")}
-        return Table({"name": self.call_names[rows], **plain, **self.sites.columns(rows)})
+        table = Table({"name": self.call_names[rows], **plain, **self.sites.columns(rows)})
+        return table._with(layer=sycl_calls.layers(calls))
 
     def _ranges(self) -> Table:
         """The ranges that opened in the session's windows. One still open ends with the session."""
@@ -249,10 +252,6 @@ def _in_order(records: Array) -> Array:
     if (starts[1:] >= starts[:-1]).all():
         return records
     return records.take(np.argsort(starts, kind="stable"))
-
-
-def _backend_of(correlations: Array) -> Array:
-    return correlations >> native.constant("BACKEND_SHIFT")
 
 
 def _measured(sizes: Array) -> Array:

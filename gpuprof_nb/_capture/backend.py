@@ -13,6 +13,8 @@ class Backend:
     name: str
     exclusive_modes: tuple[str, ...] = ()
     """Its hardware can collect only one of these at a time."""
+    beneath: tuple[str, ...] = ()
+    """The back ends that time its device work, and so take part when it is chosen."""
     times_samples = False
     """Whether each PC sample has its own time, rather than that of its batch."""
 
@@ -27,6 +29,18 @@ class Backend:
 
     def before_start(self) -> None:
         """Steps that are wanted only if the session really starts."""
+
+    def before_waiting(self) -> list[str]:
+        """Steps before a flush or a stop, while all back ends still collect. Returns any notes."""
+        return []
+
+    def notes(self) -> list[str]:
+        """What makes all of its profiles in this process incomplete, and the fix."""
+        return []
+
+    def call_names(self) -> list[str]:
+        """The functions that `--calls` may name."""
+        return list(native.ask(self.name, "calls"))
 
     def libraries(self) -> list[str]:
         """The paths of the vendor libraries in use."""

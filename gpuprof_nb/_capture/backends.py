@@ -33,12 +33,16 @@ def prepare(options: Options) -> list[Backend]:
     """The back ends that can take part. One that was chosen by name must."""
     arm()
     ready = []
-    for name in [options.backend] if options.backend else native.backend_names():
+    names = native.backend_names()
+    if options.backend:
+        beneath = BACKENDS[options.backend].beneath
+        names = (*(name for name in names if name in beneath), options.backend)
+    for name in names:
         try:
-            BACKENDS[name].prepare(chosen=bool(options.backend))
+            BACKENDS[name].prepare(chosen=name == options.backend)
             ready.append(BACKENDS[name])
         except ProfilerError:
-            if options.backend:
+            if name == options.backend:
                 raise
     for backend in ready:
         if len(clash := [mode for mode in options.modes if mode in backend.exclusive_modes]) > 1:
@@ -54,7 +58,7 @@ def _check_calls(names: frozenset[str], backends: list[Backend]) -> None:
     known: set[str] = set()
     for backend in backends if names else ():
         with suppress(ProfilerError):
-            known.update(native.ask(backend.name, "calls"))
+            known.update(backend.call_names())
     for name in sorted(names - known):
         raise ProfilerError(
             f"--calls names {name!r}, which is no function of "

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 from .._device import Device, SamplingMethod
 from .._errors import ProfilerError
-from . import native
+from . import native, sycl_runtime
 from .backend import Backend
 from .counter_sets import Counter
 from .import_watch import after_import
@@ -34,7 +34,12 @@ class OpenCL(Backend):
                 import_module("pyopencl")
         # Opening the system's loader starts every driver. NVIDIA's would initialise CUDA, after
         # which forked workers could not use it.
-        self._hook(_SYSTEM_LOADER if chosen or not _has_nvidia_driver() else "")
+        loader = _SYSTEM_LOADER if chosen or not _has_nvidia_driver() else ""
+        # SYCL's loader has the same name, so only one can open. It reads its variables at once,
+        # and the cell may yet set them, so it is left until the runtime starts.
+        if (folder := sycl_runtime.folder()) and (folder / _SYSTEM_LOADER).exists():
+            loader = str(folder / _SYSTEM_LOADER) if chosen else ""
+        self._hook(loader)
         if chosen and not native.ask(self.name, "devices"):
             raise ProfilerError(
                 'There is no OpenCL device here. Run pip install "pyopencl[pocl]" for one on the '
@@ -99,7 +104,9 @@ class OpenCL(Backend):
 
 
 def _may_come_later() -> bool:
-    """The cell itself may import pyopencl, and until then its devices are not known."""
+    """The cell itself may import pyopencl or start SYCL, and only then are devices known."""
+    if sycl_runtime.folder() and not sycl_runtime.loaded(_SYSTEM_LOADER):
+        return True
     return "pyopencl" not in sys.modules and bool(find_spec("pyopencl"))
 
 

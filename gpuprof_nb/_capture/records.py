@@ -43,6 +43,11 @@ class Records:
         return union(windows["start_ns"], windows["end_ns"])
 
 
+def backend_of(correlations: Array) -> Array:
+    """Positions in `native.backend_names()`."""
+    return correlations >> native.constant("BACKEND_SHIFT")
+
+
 def decoded(ids: Array, read: Callable[[int], str]) -> Text:
     """A column of string-table ids as text."""
     used = np.flatnonzero(np.bincount(ids))

@@ -17,6 +17,7 @@ from .._files.target import Target
 from .._profile import Profile
 from . import backends, native
 from .assembly import Capture, assemble
+from .backend import Backend
 from .counting import Counting
 from .keeping import InMemory, Streamed, import_writers, keeper_for
 from .kernel_filter import KernelFilter, Patterns
@@ -73,6 +74,7 @@ class Session:
         self._lock = threading.RLock()
         self._state = "has not started"
         self._id = self._thread = self._start_ns = 0
+        self._backends: list[Backend] = []
         self._counting = Counting(Options(), [])
         self._sampling = Sampling(Options(), [])
         self._origin: Origin | None = None
@@ -95,7 +97,7 @@ class Session:
             options = self._options
             if options.save:
                 import_writers()
-            chosen = backends.prepare(options)
+            chosen = self._backends = backends.prepare(options)
             self._counting = Counting(options, chosen)
             self._sampling = Sampling(options, chosen)
             self._origin = self._origin or Origin.of_caller()
@@ -109,7 +111,7 @@ class Session:
                 duration_ns=options.duration_ns or 0,
                 modes=mode_bits(options.modes),
                 paused=options.paused,
-                strict=options.backend is not None,
+                strict=options.backend is not None and len(chosen) == 1,
             )
             try:
                 self._watch_lines(self._origin)
@@ -139,6 +141,7 @@ class Session:
         """Waits for the work launched so far, and returns the profile up to now."""
         with self._lock:
             self._require("is running", "flush")
+            self._before_waiting()
             native.call("session_flush", self._id)
             self._take(last=False)
             return self.profile
@@ -207,6 +210,10 @@ class Session:
         except ProfilerError as error:
             self._notes.append(str(error))
 
+    def _before_waiting(self) -> None:
+        for backend in self._backends:
+            self._notes += [*backend.before_waiting(), *backend.notes()]
+
     def _take(self, *, last: bool) -> None:
         assert self._keeper
         self._keeper.take(last=last)
@@ -215,7 +222,10 @@ class Session:
         self._state = "has stopped"
         try:
             try:
-                native.call("session_stop", self._id)
+                try:
+                    self._before_waiting()
+                finally:
+                    native.call("session_stop", self._id)
             finally:
                 # An interrupt that came while the device was awaited must not lose the records.
                 self._take(last=True)

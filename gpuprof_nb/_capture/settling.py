@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._table import Array
-from . import native
+from . import native, sycl_calls
 from .records import Records
 
 # How long a launch waits for its work. Work that comes later still is kept, with no line.
@@ -19,6 +19,7 @@ def settle(records: Records, time_ns: int, earlier_ns: int) -> tuple[Records, Re
 
     The windows are known up to `time_ns`, and the previous split was at `earlier_ns`.
     """
+    records = replace(records, calls=sycl_calls.tied(records.calls))
     calls, works = records.calls, (records.kernels, records.transfers)
     ids, role, age = calls["correlation"], calls["role"], time_ns - calls["start_ns"]
     launches, owes = (role & native.constant(name) != 0 for name in ("LAUNCHES", "OWES_WORK"))
@@ -29,6 +30,8 @@ def settle(records: Records, time_ns: int, earlier_ns: int) -> tuple[Records, Re
     unanswered = ~np.isin(ids, work_ids) & (age < patience)
     unfinished = ~owes & np.isin(ids, work_ids[recent])
     waiting_calls = (age <= 0) | (launches & (unanswered | unfinished))
+    # The layer beneath may report a task's launch in a later batch.
+    waiting_calls |= sycl_calls.untied(calls) & (age < _STRAGGLERS_NS)
 
     def waiting(work: Array) -> Array:
         # A call is recorded as it returns, which may be after its work is.

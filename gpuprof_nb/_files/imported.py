@@ -6,6 +6,7 @@ import numpy as np
 
 from .._analysis.occupancy import occupancy_notes, with_occupancy
 from .._device import Device
+from .._layers import layers_of_calls
 from .._profile import LAUNCH_SHAPE, Profile, empty_table
 from .._table import Column, Table, Text
 
@@ -19,6 +20,8 @@ def completed(name: str, columns: Mapping[str, Column]) -> Table:
     for column, empty in empty_table(name)._columns.items():
         if column in columns:
             whole[column] = columns[column]
+        elif column == "layer" and isinstance(names := columns.get("name"), Text):
+            whole[column] = layers_of_calls(names)
         elif isinstance(empty, Text):
             whole[column] = Text(np.zeros(rows, np.int8), np.array([""], object))
         else:

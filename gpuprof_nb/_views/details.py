@@ -72,6 +72,8 @@ def _timing(one: Table, origin: int) -> _Facts:
         facts.append(("Ran on", f"{device} stream {_value(one, 'stream')}"))
     if "thread" in one:
         facts.append(("Thread", str(_value(one, "thread"))))
+    if layer := _value(one, "layer"):
+        facts.append(("Layer", clipped(layer, 12)))
     if (size := _value(one, "bytes")) is not None:
         facts.append(("Size", quantity(size, "byte")))
     return facts

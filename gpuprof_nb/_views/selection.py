@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._analysis.nesting import outermost
 from .._profile import Profile
 from .._table import Array, Table
 from .names import short_name
@@ -113,7 +114,9 @@ def _launched_by(calls: Table, work: Table, chosen: Array) -> Array:
     order = np.lexsort(both)
     is_call = order < len(rivals)
     latest = order[np.maximum.accumulate(np.where(is_call, np.arange(len(order)), 0))]
-    own = np.r_[np.isin(rivals, chosen), np.zeros(len(rows), bool)][latest]
+    # A SYCL task and the calls inside it are one launch.
+    outer = outermost(*(calls[name][rivals] for name in ("correlation", "start_ns", "end_ns")))
+    own = np.r_[np.isin(outer, outer[np.isin(rivals, chosen)]), np.zeros(len(rows), bool)][latest]
     own &= both[1][latest] == both[1][order]
     found: Array = rows[np.sort(order[own & ~is_call]) - len(rivals)]
     return found

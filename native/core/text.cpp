@@ -19,6 +19,10 @@ struct Strings {
   std::unordered_map<std::string_view, gp_text> ids{{"", 0}};
 };
 
+struct ReadableNames {
+  std::unordered_map<gp_text, gp_text> by_raw_name;
+};
+
 }  // namespace
 
 gp_text intern(std::string_view text) {
@@ -49,6 +53,18 @@ std::string demangle(const char* symbol) {
   std::unique_ptr<char, void (*)(void*)> readable(
       abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), std::free);
   return readable ? readable.get() : symbol;
+}
+
+gp_text readable_name(std::string_view kernel) {
+  constexpr std::string_view kType = "typeinfo name for ";
+  gp_text raw = intern(kernel);
+  if (!starts_with(kernel, "_Z") && !starts_with(kernel, kType)) return raw;
+  gp_text& known = per_thread<ReadableNames>().by_raw_name[raw];
+  if (known == 0) {
+    std::string name = demangle(text_value(raw));
+    known = intern(starts_with(name, kType) ? name.substr(kType.size()) : name);
+  }
+  return known;
 }
 
 std::vector<std::string> split_lines(std::string_view text) {

@@ -17,6 +17,9 @@ const char* text_value(gp_text id);
 // The readable form of a C++ symbol. Any other name comes back as it is.
 std::string demangle(const char* symbol);
 
+// The same, interned and remembered. SYCL names a kernel after a type, which this leaves bare.
+gp_text readable_name(std::string_view kernel);
+
 // The items of a list in which each is followed by "\n".
 std::set<std::string> split_list(const char* list);
 

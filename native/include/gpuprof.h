@@ -51,17 +51,22 @@ typedef struct {
 enum gp_correlation { GP_BACKEND_SHIFT = 40 };
 
 enum gp_role {
-  GP_LAUNCHES = 1,  // May queue device work, which then has this call's correlation.
-  GP_WAITS = 2,     // Blocks until device work is done.
-  GP_OWES_WORK = 4  // Did queue device work, so a record is lost if none has its correlation.
+  GP_LAUNCHES = 1,   // May queue device work, which then has this call's correlation.
+  GP_WAITS = 2,      // Blocks until device work is done.
+  GP_OWES_WORK = 4,  // Did queue device work, so a record is lost if none has its correlation.
+  GP_DELEGATES = 8,  // May queue device work through another back end's call, made inside it.
+  GP_IDLES = 16      // Blocks one of a runtime's own threads, as do the waits inside it.
 };
+
+// The layer of a call that a back end sees beside those of its own.
+enum gp_layer { GP_LAYER_OWN, GP_LAYER_SYCL, GP_LAYER_UR, GP_LAYER_LEVEL_ZERO, GP_LAYER_CUDA };
 
 // `site` lists the user's frames, innermost first, each as "LINE FILE\n".
 typedef struct {
   int64_t start_ns, end_ns, correlation;
   gp_text name, site;
   int32_t thread;
-  uint8_t role;
+  uint8_t role, layer;
 } gp_call;
 
 // The start of a range, or with `opens` 0 the end of the range with that id.

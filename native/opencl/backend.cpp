@@ -5,6 +5,8 @@
 // sampling.h. Question "binary", with a sample's module: see binaries.h.
 #include "core/backend.h"
 
+#include <unistd.h>
+
 #include "core/json.h"
 #include "core/library.h"
 #include "core/lifetimes.h"
@@ -19,11 +21,20 @@
 namespace gp {
 namespace {
 
+// Intel's loader needs its compiler's libraries, which lie beside it, but has no path to them.
+void open_loader(const std::string& path) {
+  std::string folder = path.substr(0, path.rfind('/') + 1);
+  for (const char* needed : {"libintlc.so.5", "libimf.so", "libsvml.so", "libirng.so"}) {
+    if (!folder.empty() && access((folder + needed).c_str(), R_OK) == 0) Library{folder + needed};
+  }
+  Library{path};
+}
+
 class OpenclBackend : public Backend {
  public:
   void set(const std::string& key, const std::string& value) override {
     if (key != "loader") throw std::runtime_error("OpenCL has no key " + key + '.');
-    if (!value.empty()) Library{value};
+    if (!value.empty()) open_loader(value);
     drivers_ = opencl::discover_drivers();
     opencl::install_hooks(drivers_, demand_);
   }

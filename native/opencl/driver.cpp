@@ -56,8 +56,13 @@ Driver::Driver(cl_platform_id platform) : table_(table_of(platform)) {
   make_writable(table_, slots);
 }
 
+bool Driver::adopt(Fn extension, void* function) const {
+  void* earlier = __sync_val_compare_and_swap(&real_[slot_of(extension)], nullptr, function);
+  return !earlier || earlier == function;
+}
+
 void Driver::install(const Table& replacements) {
-  for (size_t slot = 0; slot < kSlots; ++slot) {
+  for (size_t slot = 0; slot < kCoreSlots; ++slot) {
     if (!real_[slot]) continue;
     void* function = replacements[slot] ? replacements[slot] : real_[slot];
     __atomic_store_n(table_ + slot, function, __ATOMIC_RELEASE);

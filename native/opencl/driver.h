@@ -13,6 +13,14 @@
 #include <cstddef>
 #include <string>
 
+// From cl_intel_unified_shared_memory, through which SYCL copies. Not every cl_ext.h has them.
+extern "C" {
+cl_int clEnqueueMemcpyINTEL(cl_command_queue, cl_bool, void*, const void*, size_t, cl_uint,
+                            const cl_event*, cl_event*);
+cl_int clEnqueueMemFillINTEL(cl_command_queue, void*, const void*, size_t, size_t, cl_uint,
+                             const cl_event*, cl_event*);
+}
+
 namespace gp::opencl {
 
 enum class Fn : size_t {
@@ -32,7 +40,8 @@ struct Signature;
 #undef GP_CL_FUNCTION
 
 constexpr size_t slot_of(Fn function) { return static_cast<size_t>(function); }
-constexpr size_t kSlots = slot_of(Fn::clSetContextDestructorCallback) + 1;
+constexpr size_t kCoreSlots = slot_of(Fn::clSetContextDestructorCallback) + 1;
+constexpr size_t kSlots = slot_of(Fn::clEnqueueMemFillINTEL) + 1;
 using Table = std::array<void*, kSlots>;
 
 class Driver {
@@ -67,12 +76,15 @@ class Driver {
   bool has(Fn function) const { return real_[slot_of(function)] != nullptr; }
   void** table() const { return table_; }
 
+  // Remembers an extension's function for `call`. Fails if it differs from an earlier one.
+  bool adopt(Fn extension, void* function) const;
+
   // Puts in each replacement that is not null, and restores the rest.
   void install(const Table& replacements);
 
  private:
   void** table_;
-  Table real_{};
+  mutable Table real_{};
 };
 
 }  // namespace gp::opencl

@@ -110,3 +110,6 @@ GP_CL_FUNCTION(clSetProgramSpecializationConstant, 145)
 GP_CL_FUNCTION(clCreateBufferWithProperties, 146)
 GP_CL_FUNCTION(clCreateImageWithProperties, 147)
 GP_CL_FUNCTION(clSetContextDestructorCallback, 148)
+// Extensions, which a driver hands out by name. Their positions are ours alone.
+GP_CL_FUNCTION(clEnqueueMemcpyINTEL, 149)
+GP_CL_FUNCTION(clEnqueueMemFillINTEL, 150)

@@ -101,12 +101,33 @@ auto enqueue(const Driver& driver, gp_text name, Args... args) {
   return result;
 }
 
+const Table& hooks_at(size_t position);
+
+// The caller keeps an extension's address, so its hook stays in place between sessions.
+void* find_extension(size_t position, cl_platform_id platform, const char* wanted) {
+  const Driver& driver = driver_at(position);
+  void* real = driver.call<Fn::clGetExtensionFunctionAddressForPlatform>(platform, wanted);
+  for (auto [function, name] : kFunctions) {
+    if (!real || slot_of(function) < kCoreSlots || std::strcmp(name, wanted) != 0) continue;
+    if (driver.adopt(function, real)) return hooks_at(position)[slot_of(function)];
+  }
+  return real;
+}
+
+constexpr bool always_hooked(Fn function) {
+  return creates_queue(function) || function == Fn::clGetCommandQueueInfo ||
+         function == Fn::clGetExtensionFunctionAddressForPlatform;
+}
+
 template <Fn F, class... Args>
-auto pass_on(const Driver& driver, Args... args) {
+auto pass_on(size_t position, Args... args) {
+  const Driver& driver = driver_at(position);
   if constexpr (creates_queue(F)) {
     return create_queue(driver, args...);
   } else if constexpr (F == Fn::clGetCommandQueueInfo) {
     return queue_info(driver, args...);
+  } else if constexpr (F == Fn::clGetExtensionFunctionAddressForPlatform) {
+    return find_extension(position, args...);
   } else {
     return driver.call<F>(args...);
   }
@@ -115,14 +136,13 @@ auto pass_on(const Driver& driver, Args... args) {
 // Not inlined, so that each driver's hook is only a jump to this.
 template <Fn F, class... Args>
 [[gnu::noinline]] auto intercept(size_t position, Args... args) noexcept {
-  const Driver& driver = driver_at(position);
   gp_text name = per_process<Recorded>().names[slot_of(F)].load(std::memory_order_relaxed);
-  if (name == 0) return pass_on<F>(driver, args...);
+  if (name == 0) return pass_on<F>(position, args...);
   if constexpr (enqueues_work(F)) {
-    return enqueue<F>(driver, name, args...);
+    return enqueue<F>(driver_at(position), name, args...);
   } else {
     Call call(name, waits(F) ? GP_WAITS : 0);
-    return pass_on<F>(driver, args...);
+    return pass_on<F>(position, args...);
   }
 }
 
@@ -147,22 +167,25 @@ std::array<Table, kMostDrivers> all_hooks(std::index_sequence<Positions...>) {
   return {hooks_for<Positions>()...};
 }
 
+const Table& hooks_at(size_t position) {
+  static const auto hooks = all_hooks(std::make_index_sequence<kMostDrivers>());
+  return hooks[position];
+}
+
 }  // namespace
 
 void install_hooks(const std::vector<Driver*>& drivers, const Demand& demand) {
-  static const auto hooks = all_hooks(std::make_index_sequence<kMostDrivers>());
   std::bitset<kSlots> hooked;
   for (auto [function, name] : kFunctions) {
     bool recorded =
         demand.traces() && (enqueues_work(function) || waits(function) || demand.wants_call(name));
     per_process<Recorded>().names[slot_of(function)] = recorded ? intern(name) : 0;
-    hooked[slot_of(function)] =
-        recorded || creates_queue(function) || function == Fn::clGetCommandQueueInfo;
+    hooked[slot_of(function)] = recorded || always_hooked(function);
   }
   for (size_t position = 0; position < drivers.size(); ++position) {
     Table table{};
     for (size_t slot = 0; slot < kSlots; ++slot) {
-      if (hooked[slot]) table[slot] = hooks[position][slot];
+      if (hooked[slot]) table[slot] = hooks_at(position)[slot];
     }
     drivers[position]->install(table);
   }

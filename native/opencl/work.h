@@ -40,6 +40,8 @@ constexpr TransferForm kTransfers[] = {
     {Fn::clEnqueueSVMMap, "Map", 1, 4, 0},
     {Fn::clEnqueueSVMUnmap, "Unmap", 0, 0, 0},
     {Fn::clEnqueueSVMMigrateMem, "Migrate", 0, 0, 0},
+    {Fn::clEnqueueMemcpyINTEL, "Memcpy USM", 1, 4, 0},
+    {Fn::clEnqueueMemFillINTEL, "Memset", 0, 4, 0},
 };
 
 // The name is null for a function that is no transfer.
@@ -76,8 +78,9 @@ inline gp_kernel describe_kernel(const Queue& queue, cl_kernel kernel, cl_uint d
   char name[128];
   bool fits = driver.call<Fn::clGetKernelInfo>(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name,
                                                nullptr) == CL_SUCCESS;
-  record.name = fits ? intern(name)
-                     : intern(driver.text<Fn::clGetKernelInfo>(kernel, CL_KERNEL_FUNCTION_NAME));
+  record.name =
+      fits ? readable_name(name)
+           : readable_name(driver.text<Fn::clGetKernelInfo>(kernel, CL_KERNEL_FUNCTION_NAME));
   record.registers = record.carveout = GP_UNKNOWN;
   record.shared_bytes = bytes(CL_KERNEL_LOCAL_MEM_SIZE);
   record.local_bytes = bytes(CL_KERNEL_PRIVATE_MEM_SIZE);

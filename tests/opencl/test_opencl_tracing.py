@@ -209,6 +209,7 @@ def test_table_positions_match_the_khronos_header():
     table = re.sub(r"#else.*?#endif", "", table, flags=re.S)
     order = re.findall(r"\b(cl[A-Z]\w+);", table)
     listed = (Path(__file__).parents[2] / "native/opencl/functions.inc").read_text()
+    listed = listed.partition("// Extensions")[0]
     ours = {name: int(slot) for name, slot in re.findall(r"\((cl\w+), (\d+)\)", listed)}
     assert len(ours) == 110
     assert ours == {name: order.index(name) for name in ours}

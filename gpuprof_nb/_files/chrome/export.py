@@ -8,8 +8,17 @@ import numpy as np
 
 from ..._profile import Profile
 from ..._table import Array, Column, Table, Text
+from ..events import renamed, repeated
 from ..own.layout import Part, as_json, tables_of
-from .manifest import CATEGORIES, ROW_PREFIX, SLICE_COLUMNS, VERSION, ColumnType, Manifest
+from .manifest import (
+    CATEGORIES,
+    LAYER_CATEGORIES,
+    ROW_PREFIX,
+    SLICE_COLUMNS,
+    VERSION,
+    ColumnType,
+    Manifest,
+)
 from .times import EXACT_FLOAT_US
 from .tracks import HOST, Tracks
 
@@ -67,7 +76,7 @@ class _Export:
         self.events(
             # Of two slices that start together, viewers want the outer one first.
             np.lexsort((-durations, table["start_ns"])),
-            (b'"ph":"X","cat":"%b","name":%%b' % CATEGORIES[name].encode(), [table._text("name")]),
+            (b'"ph":"X","cat":%b,"name":%b', [_categories(name, table), table._text("name")]),
             self._start(name, slice(None)),
             (b'"dur":' + _TIME, np.divmod(durations, 1000)),
             _arguments(table, [column for column in table.columns if column not in SLICE_COLUMNS]),
@@ -102,6 +111,15 @@ class _Export:
         times = getattr(self.profile, name)["start_ns"][rows] - self.base
         track = self.tracks.pids[name][rows], self.tracks.tids[name][rows]
         return b'"pid":%d,"tid":%d,"ts":' + _TIME, [*track, *np.divmod(times, 1000)]
+
+
+def _categories(name: str, table: Table) -> Text:
+    if name == "calls":
+        layers = table._text("layer")
+        if {"sycl", "ur"} & set(layers.values[np.unique(layers.codes)]):
+            names = [LAYER_CATEGORIES.get(layer, CATEGORIES[name]) for layer in layers.values]
+            return renamed(layers, names)
+    return repeated(CATEGORIES[name], len(table))
 
 
 def _arguments(table: Table, names: Iterable[str]) -> _Field:

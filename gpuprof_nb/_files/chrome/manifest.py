@@ -8,6 +8,8 @@ from ..own.layout import Part
 VERSION = 1
 CATEGORIES = {"ranges": "range", "calls": "call", "kernels": "kernel", "transfers": "transfer"}
 """The tables whose rows are slices. The rows of the others are metadata, which viewers ignore."""
+LAYER_CATEGORIES = {"sycl": "SYCL", "ur": "API", "level_zero": "API", "cuda": "API"}
+"""Those that sycl-prof gives to calls, for a profile that has SYCL in it."""
 SLICE_COLUMNS = ("name", "start_ns", "end_ns")
 ROW_PREFIX = "gpuprof_"
 ColumnType = Literal["text", "bool", "int32", "int64", "uint64", "float32", "float64"]

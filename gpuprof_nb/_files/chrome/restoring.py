@@ -15,12 +15,22 @@ from ..own.layout import STORED_TABLES
 from .arguments import decoded
 from .events import FLOW_PHASES, Event, label
 from .faults import Fault, Faults, UnreadableError
-from .manifest import CATEGORIES, ROW_PREFIX, SLICE_COLUMNS, VERSION, ColumnType, Manifest
+from .manifest import (
+    CATEGORIES,
+    LAYER_CATEGORIES,
+    ROW_PREFIX,
+    SLICE_COLUMNS,
+    VERSION,
+    ColumnType,
+    Manifest,
+)
 from .times import NO_TIME, durations, timestamps
 
 _TABLE_OF: Mapping[Any, str] = {
-    ("X", category): table for table, category in CATEGORIES.items()
-} | {("M", ROW_PREFIX + table): table for table in STORED_TABLES if table not in CATEGORIES}
+    **{("X", category): table for table, category in CATEGORIES.items()},
+    **{("X", category): "calls" for category in LAYER_CATEGORIES.values()},
+    **{("M", ROW_PREFIX + table): table for table in STORED_TABLES if table not in CATEGORIES},
+}
 _FOR_VIEWERS = frozenset("CM")
 _NEVER_NULL = {
     *("row", "start_ns", "end_ns", "time_ns", "device", "stream", "thread", "correlation"),

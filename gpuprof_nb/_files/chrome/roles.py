@@ -3,6 +3,8 @@
 import re
 from enum import IntEnum
 
+from ..._layers import layer_of_call
+
 
 class Role(IntEnum):
     RANGE = 0
@@ -27,7 +29,6 @@ _ROLES = {
 }
 _XLA_DEVICE = re.compile(r"/device:GPU:(\d{1,9})")
 _XLA_STREAM = re.compile(r"Stream #(\d{1,9})")
-_SYCL_WAIT = re.compile(r"(\w+[.:]+)?(wait|barrier)\b")
 _SYCL_MEMORY = re.compile(r"0x[0-9a-fA-F]+|\d+")
 _WAIT = re.compile(r"Synchronize|^(pi|ur)(QueueFinish|Events?Wait)$|^cl(Finish|WaitForEvents)$")
 _API = re.compile(r"(cuda|cu|hip|ze|pi|ur)[A-Z]")
@@ -36,7 +37,7 @@ _BACKENDS = {"cuda": "cuda", "cu": "cuda", "hip": "rocm", "ze": "sycl", "pi": "s
 
 def role_of(category: str, name: str, process: str = "", thread: str = "") -> Role:
     if category == "SYCL":
-        if _SYCL_WAIT.match(name):
+        if layer_of_call(name) == "sycl":
             return Role.CALL
         if _SYCL_MEMORY.fullmatch(name):
             return Role.TRANSFER

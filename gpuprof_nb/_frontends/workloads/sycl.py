@@ -1,0 +1,52 @@
+"""The workload through dpctl, which compiles OpenCL C for a SYCL queue."""
+
+import ctypes
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from ..._device import Device
+from ..._errors import ProfilerError
+from ..._table import Array
+
+try:
+    dpctl, memory, programs = map(import_module, ("dpctl", "dpctl.memory", "dpctl.program"))
+except ImportError:
+    raise ProfilerError(
+        'Running work on a SYCL device needs dpctl. Run "pip install dpctl".'
+    ) from None
+
+_GROUP = 64
+
+
+class SyclWorkload:
+    def __init__(self, device: Device, size: int) -> None:
+        self._queue = dpctl.SyclQueue(dpctl.get_devices()[device.index], property="in_order")
+        source = Path(__file__).with_name("kernels.cl").read_text("utf-8")
+        try:
+            program = programs.create_program_from_source(self._queue, source)
+        except programs.SyclProgramCompilationError:
+            raise ProfilerError(
+                f"dpctl cannot compile the workload for {device.name}: it takes source only for a "
+                "device that SYCL reaches through OpenCL. Install the device's OpenCL driver."
+            ) from None
+        self._scale, self._iterate = map(program.get_sycl_kernel, ("scale", "iterate"))
+        self._memory, self._size = memory.MemoryUSMDevice(size * 4, queue=self._queue), size
+
+    def upload(self, values: Array) -> None:
+        self._memory.copy_from_host(values.view(np.uint8))
+
+    def scale(self, factor: float) -> None:
+        self._launch(self._scale, ctypes.c_float(factor))
+
+    def iterate(self, steps: int) -> None:
+        self._launch(self._iterate, ctypes.c_int(steps))
+
+    def download(self) -> Array:
+        values = np.empty(self._size, np.float32)
+        self._memory.copy_to_host(values.view(np.uint8))
+        return values
+
+    def _launch(self, kernel: object, argument: object) -> None:
+        self._queue.submit_async(kernel, [self._memory, argument], [self._size], [_GROUP])
