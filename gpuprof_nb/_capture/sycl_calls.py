@@ -41,10 +41,11 @@ def tied(calls: Array) -> Array:
         return latest[inside], inner[inside]
 
     tasks, launches = rows("DELEGATES", starts), rows("LAUNCHES", middles)
-    # A kernel is launched last, after any copies that it needs.
-    last = np.append(_NONE, launches)[np.searchsorted(middles[launches], ends[tasks], "right")]
-    launched = (last != _NONE) & (middles[last] >= starts[tasks])
-    ids[tasks[launched]] = ids[last[launched]]
+    # A kernel is launched last, after any copies that it needs, but a batch may be sent after it.
+    for chosen in (launches, rows("OWES_WORK", middles)):
+        last = np.append(_NONE, chosen)[np.searchsorted(middles[chosen], ends[tasks], "right")]
+        launched = (last != _NONE) & (middles[last] >= starts[tasks])
+        ids[tasks[launched]] = ids[last[launched]]
     outer, inner = around(tasks, launches)
     site[inner] = site[outer]
 

@@ -2,7 +2,10 @@
 
 import os
 import subprocess
+import sys
+from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -138,3 +141,27 @@ def test_a_file_saved_without_layers_gets_them():
     calls = gp.load(HERE.parent / "data/version-1.gpuprof").calls
     assert len(calls) > 0
     assert set(calls["layer"]) in ({"cuda"}, {"opencl"})
+
+
+def test_a_task_is_tied_to_the_append_of_its_work_rather_than_a_later_submission():
+    calls = made_calls(
+        ("sycl", "SYCL", "DELEGATES", 1, 7, 0, 100),
+        ("opencl", "OWN", "LAUNCHES", 2, 7, 10, 20),
+        ("opencl", "OWN", "LAUNCHES", 3, 7, 30, 40),
+    )
+    calls["role"][1] |= native.constant("OWES_WORK")
+    assert sycl_calls.tied(calls)["correlation"][0] == calls["correlation"][1]
+
+
+def test_pti_gets_to_subscribe_first_when_torch_will_load_it(runtime, monkeypatch):
+    (runtime / "libpti_view.so").touch()
+    (runtime / "torch.py").write_text("import os\nos.putenv('XPTI_SUBSCRIBERS', 'pti')")
+    monkeypatch.syspath_prepend(runtime)
+    monkeypatch.setattr(sycl_runtime, "loaded", lambda *prefixes: [])
+    with patch.dict(sys.modules):
+        for name in ("torch", "dpctl"):
+            sys.modules.pop(name, None)
+        sycl.Sycl().arm()
+        assert not sycl_runtime.variable("XPTI_SUBSCRIBERS")
+        import_module("torch")
+    assert os.environ["XPTI_SUBSCRIBERS"] == f"pti,{native.LIBRARY}"
