@@ -32,6 +32,9 @@ def counter_table(
     if not chosen or len(records) == 0:
         return empty_table("counters")
     rows = np.flatnonzero(np.isin(kernels["correlation"], records["correlation"]))
+    # A runtime may run a kernel of its own first, in the same launch call.
+    _, last = np.unique(kernels["correlation"][rows[::-1]], return_index=True)
+    rows = np.sort(rows[::-1][last])
     ids = kernels["correlation"][rows]
     records = records[np.isin(records["correlation"], ids)]
     by_id = np.argsort(ids)

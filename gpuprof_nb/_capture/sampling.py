@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -33,15 +34,26 @@ def pc_interval(pc: bool | Time | None) -> Interval | None:
     return Interval(nanoseconds(pc, "--pc"), "ns")
 
 
+@runtime_checkable
+class SamplesOneWay(Protocol):
+    """A back end that takes one method and interval, when its runtime starts."""
+
+    def reserve_sampling(self, method: SamplingMethod, interval: int) -> None: ...
+
+    def fixed_sampling(self) -> Interval | None:
+        """The interval, once the runtime has started with one."""
+
+
 class Sampling:
     def __init__(self, options: Options, backends: Sequence[Backend]) -> None:
         """Refuses an interval that no device here allows."""
         self._options = options
         self._intervals: dict[str, int] = {}
         self._refusals: dict[str, str] = {}
+        self._asked: dict[str, tuple[SamplesOneWay, Interval]] = {}
         for backend in backends if options.pc else ():
-            for method in backend.sampling_methods()[:1]:
-                self._choose(backend.name, method, options.pc or Interval())
+            if methods := backend.sampling_methods():
+                self._choose(backend, methods, options.pc or Interval())
         if self._refusals and not self._intervals:
             raise ProfilerError(" ".join(self._refusals.values()))
 
@@ -67,6 +79,7 @@ class Sampling:
 
         used = {device.backend for device in profile.devices}
         notes = [text for backend, text in self._refusals.items() if backend in used] + tables.notes
+        notes += [note for backend in sorted(used) for note in self._other_interval(backend)]
         if lost:
             notes.append(
                 f"{lost:,} samples were lost as they came too fast. Lengthen --pc's interval."
@@ -85,15 +98,35 @@ class Sampling:
             _code=tables.code(lost),
         )
 
-    def _choose(self, backend: str, method: SamplingMethod, interval: Interval) -> None:
+    def _choose(
+        self, backend: Backend, methods: Sequence[SamplingMethod], interval: Interval
+    ) -> None:
+        method = next((each for each in methods if each.unit == interval.unit), methods[0])
         value = method.default if interval.value is None else interval.value
-        if interval.unit in (None, method.unit) and method.shortest <= value <= method.longest:
-            self._intervals[backend] = value
+        one_way = backend if isinstance(backend, SamplesOneWay) else None
+        if one_way and interval.value is not None:
+            self._asked[backend.name] = one_way, Interval(value, interval.unit or method.unit)
+        if one_way and (fixed := one_way.fixed_sampling()) and fixed.value:
+            self._intervals[backend.name] = fixed.value
+        elif interval.unit in (None, method.unit) and method.shortest <= value <= method.longest:
+            self._intervals[backend.name] = value
+            if one_way:
+                one_way.reserve_sampling(method, value)
         else:
-            self._refusals[backend] = (
-                f"--pc on {backend} needs an interval from {method.shortest:,} to "
+            self._refusals[backend.name] = (
+                f"--pc on {backend.name} needs an interval from {method.shortest:,} to "
                 f"{method.longest:,} {method.unit}, not {value:,} {interval.unit or method.unit}."
             )
+
+    def _other_interval(self, name: str) -> list[str]:
+        backend, asked = self._asked.get(name, (None, None))
+        fixed = backend.fixed_sampling() if backend else None
+        if not fixed or asked == fixed:
+            return []
+        return [
+            f"Samples were taken every {fixed.value:,} {fixed.unit}: {name} keeps the interval "
+            "that it started with, and rounds it to one that the GPU allows."
+        ]
 
 
 def _during_own_kernels(samples: Array, kernels: Table) -> Array:

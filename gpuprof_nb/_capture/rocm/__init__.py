@@ -1,0 +1,5 @@
+"""AMD GPUs, through rocprofiler-sdk."""
+
+from .backend import Rocm
+
+__all__ = ["Rocm"]
