@@ -48,7 +48,8 @@ def test_our_declarations_match_intels_headers(tmp_path):
     if not (folders := os.environ.get("GPUPROF_INTEL_HEADERS")):
         pytest.skip("needs the include folders of PTI and Level Zero in GPUPROF_INTEL_HEADERS")
     (tmp_path / "pti").mkdir()
-    (tmp_path / "pti/pti_export.h").write_text("#define PTI_EXPORT")  # PTI's build makes this.
+    for generated in ("export", "version"):  # By PTI's build, so its source lacks them.
+        (tmp_path / f"pti/pti_{generated}.h").write_text("#define PTI_EXPORT")
     checks = [f"{ours} == {theirs}" for ours, theirs in re.findall(r"(\S+) (\S+)", CONSTANTS)]
     for ours, theirs in STRUCTS.items():
         body = VENDOR.read_text().split(f"struct {ours.split('::')[1]} {{")[1].split("};")[0]
