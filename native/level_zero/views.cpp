@@ -1,7 +1,6 @@
 #include "level_zero/views.h"
 
 #include <map>
-#include <unordered_map>
 
 #include "core/host.h"
 #include "core/lifetimes.h"
@@ -98,9 +97,7 @@ class Decoder {
 
   void kernel(const pti::Kernel& record) {
     gp_kernel work{};
-    auto [known, is_new] = names_.try_emplace(record._name ? record._name : "");
-    if (is_new) known->second = intern(demangle(known->first.data()));
-    work.name = known->second;
+    work.name = readable_name(record._name ? record._name : "");
     work.threads = work.grid_x = work.grid_y = work.grid_z = GP_UNKNOWN;
     work.block_x = work.block_y = work.block_z = work.registers = GP_UNKNOWN;
     work.shared_bytes = work.local_bytes = work.carveout = GP_UNKNOWN;
@@ -117,7 +114,6 @@ class Decoder {
   }
 
   const int64_t offset_ = clock_offset();
-  std::unordered_map<std::string_view, gp_text> names_;
 };
 
 void lend_buffer(uint8_t** buffer, size_t* size) {
