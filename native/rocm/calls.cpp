@@ -14,6 +14,9 @@ namespace gp::rocm::calls {
 namespace {
 
 constexpr auto kHip = ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API;
+// The SDK keeps a choice of functions in this many bits. With more functions than that, it may
+// refuse the choice, or throw when one of the later ones is called.
+constexpr size_t kFilterBits = 512;
 constexpr int64_t kLaunchPatienceNs = 1'000'000'000;
 
 struct Function {
@@ -164,8 +167,9 @@ void configure(Context& launches, Context& others, bool late) {
     function.kind = kind_of(name);
     (function.kind == Kind::kOther ? rest : essential).push_back(number);
   }
-  launches.add_callback(kHip, on_call, essential);
   launches.add_callback(ROCPROFILER_CALLBACK_TRACING_HIP_STREAM, on_stream);
+  if (state.functions.size() > kFilterBits) return launches.add_callback(kHip, on_call);
+  launches.add_callback(kHip, on_call, essential);
   others.add_callback(kHip, on_call, rest);
 }
 

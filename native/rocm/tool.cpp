@@ -215,6 +215,8 @@ void set_attached(bool attached) {
   auto& state = per_process<State>();
   Lock lock(state.mutex);
   state.attached = attached;
+  // What a finished session asked for must not override the variable.
+  if (!attached && std::getenv("GPUPROF_ROCM")) state.wanted_mode.clear();
   apply(state);
 }
 

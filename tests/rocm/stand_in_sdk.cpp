@@ -142,6 +142,8 @@ Status rocprofiler_configure_callback_tracing_service(rocprofiler_context_id_t i
   WHILE_INITIALISING;
   FIND_CONTEXT(id);
   REFUSE_IF(context.callbacks.count(kind), SERVICE_ALREADY_CONFIGURED);
+  REFUSE_IF(kind == ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API && count && hip_functions > 512,
+            INVALID_ARGUMENT);
   return context.callbacks[kind] = {callback, {some, some + count}}, kOk;
 }
 
@@ -168,14 +170,15 @@ Status rocprofiler_configure_external_correlation_id_request_service(
 Status rocprofiler_iterate_callback_tracing_kind_operations(
     rocprofiler_callback_tracing_kind_t kind,
     int (*each)(rocprofiler_callback_tracing_kind_t, int32_t, void*), void* data) {
-  for (size_t i = 0; i < std::size(kFunctions) && each(kind, i, data) == 0;) ++i;
+  for (int i = 0; i < hip_functions && each(kind, i, data) == 0;) ++i;
   return kOk;
 }
 
 Status rocprofiler_query_callback_tracing_kind_operation_name(rocprofiler_callback_tracing_kind_t,
                                                               int32_t operation, const char** name,
                                                               uint64_t*) {
-  return *name = kFunctions[operation], kOk;
+  return *name = size_t(operation) < std::size(kFunctions) ? kFunctions[operation] : "hipLater",
+         kOk;
 }
 
 Status rocprofiler_iterate_agent_supported_counters(

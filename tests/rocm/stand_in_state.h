@@ -15,7 +15,7 @@
 
 extern "C" {
 int version = 10000, late_start = 0, sees_old_queues = 1, room_for_records = -1;
-int sampling_status = 0, sampling_methods = 2;
+int hip_functions = 11, sampling_status = 0, sampling_methods = 2;
 int refusals = 0;  // Calls that broke a rule of the SDK's.
 int running_contexts = 0, counters_configured = 0, sampling_interval = 0, sampling_method = 0;
 const char* image = nullptr;  // The one code object, and the address sampled in it.

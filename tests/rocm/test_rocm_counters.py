@@ -45,6 +45,7 @@ def test_one_kernel_from_each_of_many_threads_gets_its_own_waves(machine):
 @on_stand_in()
 def test_passes_are_spread_over_launches_and_their_values_combined(machine):
     os.environ["GPUPROF_ROCM"] = "counters"
+    session(pc=True).start().close()
     hip = machine.start()
     with session(counters=True, kernels=["often", "once", "node"]) as running:
         for name in (b"often", b"once", b"filtered", b"often", b"often"):

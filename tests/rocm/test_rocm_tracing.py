@@ -12,8 +12,9 @@ import gpuprof_nb as gp
 from gpuprof_nb._frontends.workloads.rocm import RocmWorkload
 
 
-@on_stand_in()
-def test_kernels_have_their_name_line_device_shape_time_and_occupancy(machine):
+@on_stand_in((477,), (517,))
+def test_kernels_have_their_name_line_device_shape_time_and_occupancy(machine, hip_functions):
+    machine["hip_functions"] = hip_functions
     hip = machine.start()
     hip.launch(b"before", 0, 0, 64)
     for _ in range(2):
