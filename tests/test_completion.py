@@ -19,7 +19,7 @@ def completed(notebook, text):
         ("%%gpuprofile --counters cpu_", ["time"]),
         ("%%gpuprofile --counters=cpu_time,page_f", ["aults"]),
         ("%%gpuprofile --counters  default,page_f", ["aults"]),
-        ("%%gpuprofile --backend ", ["cuda", "opencl"]),
+        ("%%gpuprofile --backend ", ["cuda", "level_zero", "opencl", "rocm", "sycl"]),
         ("%%gpuprofile --counter-launches a", ["ll"]),
     ],
 )

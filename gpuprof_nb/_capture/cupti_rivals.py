@@ -6,20 +6,17 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import wraps
 from typing import Any
 
-from . import native
-from .import_watch import after_import
+from . import native, torch_profiler
 
-_TORCH_PROFILER = "torch.autograd.profiler"
 _TEARDOWN_SECONDS = 1.0
 
 
 def running() -> str:
     """The name of a rival that is collecting in this process, or ""."""
-    if getattr(sys.modules.get(_TORCH_PROFILER), "_is_profiler_enabled", False):
-        return "torch.profiler"
+    if torch_profiler.is_running():
+        return torch_profiler.NAME
     jax = getattr(sys.modules.get("jax._src.profiler"), "_profile_state", None)
     if getattr(jax, "profile_session", None):
         return "jax.profiler"
@@ -32,18 +29,11 @@ def make_way_for_torch() -> None:
 
     If PyTorch finds CUPTI taken on its first use, it never profiles the GPU in that process.
     """
-    after_import(_TORCH_PROFILER, make_way_for_torch)
-    module: Any = sys.modules.get(_TORCH_PROFILER)
-    prepare = getattr(module, "_prepare_profiler", None)
-    if prepare is None or hasattr(prepare, "__wrapped__"):
-        return
+    torch_profiler.before_it_starts(_let_go)
 
-    @wraps(prepare)
-    def prepare_after_making_way(*arguments: Any, **options: Any) -> Any:
-        native.tell("cuda", "rival", "torch.profiler")
-        return prepare(*arguments, **options)
 
-    module._prepare_profiler = prepare_after_making_way
+def _let_go() -> None:
+    native.tell("cuda", "rival", torch_profiler.NAME)
 
 
 def reclaim_from_torch(subscribe: Callable[[], bool]) -> None:

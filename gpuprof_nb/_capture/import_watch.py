@@ -1,7 +1,7 @@
 """Runs a function when a module has been imported, before the importer's next line."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
@@ -11,7 +11,7 @@ class _Finder:
     """Finds nothing itself. It lets the other finders work, and then wraps the loader."""
 
     def __init__(self) -> None:
-        self.actions: dict[str, Callable[[], None]] = {}
+        self.actions: dict[str, dict[Callable[[], None], None]] = {}
         self._finding: set[str] = set()
 
     def find_spec(
@@ -30,11 +30,12 @@ class _Finder:
         return spec
 
     @staticmethod
-    def _wrap(loader: object, action: Callable[[], None]) -> None:
+    def _wrap(loader: object, actions: Iterable[Callable[[], None]]) -> None:
         def exec_module(module: ModuleType) -> None:
             del vars(loader)["exec_module"]
             loader.exec_module(module)  # type: ignore[attr-defined]
-            action()
+            for action in list(actions):
+                action()
 
         vars(loader)["exec_module"] = exec_module
 
@@ -45,6 +46,6 @@ _finder = _Finder()
 def after_import(name: str, action: Callable[[], None]) -> None:
     """Does nothing for a module that is already imported."""
     if name not in sys.modules:
-        _finder.actions[name] = action
+        _finder.actions.setdefault(name, {})[action] = None
         if _finder not in sys.meta_path:
             sys.meta_path.insert(0, _finder)

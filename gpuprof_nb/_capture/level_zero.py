@@ -1,21 +1,17 @@
 """Finds Intel's PTI library, and gets it ready for a session."""
 
 import os
-import sys
 from contextlib import suppress
-from functools import update_wrapper
 from pathlib import Path
-from typing import Any
 
 from .._errors import ProfilerError
-from . import cupti_rivals, native
+from . import native, torch_profiler
 from .backend import Backend
 from .import_watch import after_import
 from .options import MODES
 
 # By the end of each of these, its package has loaded the SYCL runtime and launched nothing.
 _RUNTIME_MODULES = ("torch.profiler", "dpctl._sycl_queue")
-_TORCH_PROFILER = "torch.profiler"
 
 
 class LevelZero(Backend):
@@ -69,20 +65,9 @@ class LevelZero(Backend):
 
     def _watch_rivals(self) -> None:
         """Has the collector let go of PTI before torch.profiler takes its callbacks."""
-        torch_runs = cupti_rivals.running() == _TORCH_PROFILER
-        native.tell(self.name, "rival", _TORCH_PROFILER if torch_runs else "")
-        module: Any = sys.modules.get("torch.autograd.profiler")
-        prepare = getattr(module, "_prepare_profiler", None)
-        if prepare is None or hasattr(prepare, "frees_pti") or not native.ask(self.name, "loaded"):
-            return
+        native.tell(self.name, "rival", torch_profiler.NAME * torch_profiler.is_running())
+        if native.ask(self.name, "loaded"):
+            torch_profiler.before_it_starts(self._let_go)
 
-        def prepare_after_making_way(*arguments: Any, **options: Any) -> Any:
-            native.tell(self.name, "rival", _TORCH_PROFILER)
-            return prepare(*arguments, **options)
-
-        # The CUDA back end wraps this function too, unless it has a `__wrapped__`.
-        marks = vars(update_wrapper(prepare_after_making_way, prepare))
-        marks["frees_pti"] = True
-        if not hasattr(prepare, "__wrapped__"):
-            del marks["__wrapped__"]
-        module._prepare_profiler = prepare_after_making_way
+    def _let_go(self) -> None:
+        native.tell(self.name, "rival", torch_profiler.NAME)

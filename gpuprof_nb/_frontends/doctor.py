@@ -35,6 +35,8 @@ def _examine(backend: Backend) -> list[Device]:
         return []
     for library in backend.libraries():
         _say(f"Using {library}")
+    for note in backend.notes():
+        _say(note)
     for device in devices:
         _say(f"Device {device.index}, {device.name}: {', '.join(device.modes) or 'nothing'}")
         for mode, reason in device.why_not.items():

@@ -1,5 +1,6 @@
 """A small real workload for each back end, which needs no framework."""
 
+from importlib import import_module
 from typing import Protocol
 
 from ..._device import Device
@@ -21,10 +22,8 @@ class Workload(Protocol):
 
 
 def workload_for(device: Device, size: int) -> Workload:
-    if device.backend == "cuda":
-        from .cuda import CudaWorkload
-
-        return CudaWorkload(device, size)
-    from .opencl import OpenclWorkload
-
-    return OpenclWorkload(device, size)
+    # Each is imported only for its own device, as it needs that device's packages.
+    module = "sycl" if device.backend == "level_zero" else device.backend
+    kind = getattr(import_module(f"{__name__}.{module}"), f"{module.capitalize()}Workload")
+    workload: Workload = kind(device, size)
+    return workload

@@ -1,4 +1,9 @@
-"""The workload through dpctl, which compiles OpenCL C for a SYCL queue."""
+"""The workload through dpctl, for SYCL's devices and Level Zero's.
+
+Level Zero takes no source, so kernels.spv is kernels.cl as SPIR-V:
+    clang -c -O2 -target spir64 -emit-llvm kernels.cl
+    llvm-spirv --spirv-max-version=1.1 kernels.bc
+"""
 
 import ctypes
 from importlib import import_module
@@ -22,15 +27,15 @@ _GROUP = 64
 
 class SyclWorkload:
     def __init__(self, device: Device, size: int) -> None:
-        self._queue = dpctl.SyclQueue(dpctl.get_devices()[device.index], property="in_order")
-        source = Path(__file__).with_name("kernels.cl").read_text("utf-8")
+        found = dpctl.get_devices(backend="all" if device.backend == "sycl" else device.backend)
+        if device.index >= len(found):
+            raise ProfilerError(f"dpctl does not see {device.name}. Check ONEAPI_DEVICE_SELECTOR.")
+        self._queue = dpctl.SyclQueue(found[device.index], property="in_order")
+        binary = Path(__file__).with_name("kernels.spv").read_bytes()
         try:
-            program = programs.create_program_from_source(self._queue, source)
+            program = programs.create_program_from_spirv(self._queue, binary)
         except programs.SyclProgramCompilationError:
-            raise ProfilerError(
-                f"dpctl cannot compile the workload for {device.name}: it takes source only for a "
-                "device that SYCL reaches through OpenCL. Install the device's OpenCL driver."
-            ) from None
+            raise ProfilerError(f"dpctl cannot load SPIR-V on {device.name}.") from None
         self._scale, self._iterate = map(program.get_sycl_kernel, ("scale", "iterate"))
         self._memory, self._size = memory.MemoryUSMDevice(size * 4, queue=self._queue), size
 
