@@ -60,6 +60,11 @@ class OpenCL(Backend):
                 "OpenCL can be sampled only on a CPU device. On an NVIDIA GPU, run the kernel "
                 "through CUDA to sample it."
             )
+        elif not native.ask(self.name, "devices")[index]["pocl"]:
+            reasons["counters"] = reasons["pc"] = (
+                'Of the CPU runtimes only PoCL can be measured. Run pip install "pyopencl[pocl]", '
+                "and use its device."
+            )
         elif not self._allowed_methods():
             reasons["pc"] = (
                 "Linux allows this process neither perf events nor CPU-time timers. Allow "

@@ -3,6 +3,7 @@
 Each mode runs in a process of its own, so that a crash or a hang is a result too.
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -100,6 +101,8 @@ def _steps_for(work: Workload, seconds: float) -> int:
 
 
 def _main(backend: str, index: str, mode: str) -> int:
+    if mode in ("counters", "pc"):
+        os.environ["GPUPROF_ROCM"] = mode  # ROCm sets these up only as it starts.
     backends.arm()
     device = backends.survey(backends.find(backend))[int(index)]
     size = 1 << (18 if device.kind == "gpu" else 12)

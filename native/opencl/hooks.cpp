@@ -73,12 +73,12 @@ auto enqueue(const Driver& driver, gp_text name, Args... args) {
   bool blocking = is_blocking<F>(arguments);
   Command command(driver, std::get<0>(arguments), blocking, waits);
   if constexpr (position_of<cl_kernel, Args...>() < sizeof...(Args)) {
-    if (const Queue* queue = command.queue(); queue && queue->on_cpu && sampling_planned()) {
+    if (const Queue* queue = command.queue(); queue && queue->measurable && sampling_planned()) {
       guarded([&] { command.sample(std::get<cl_kernel>(arguments)); });
     }
   }
   if constexpr (!transfer_form(F).name) {
-    if (const Queue* queue = command.queue(); queue && queue->on_cpu && counters_planned()) {
+    if (const Queue* queue = command.queue(); queue && queue->measurable && counters_planned()) {
       guarded([&] { command.measure(describe<F>(*queue, arguments), waits); });
     }
   }

@@ -134,6 +134,13 @@ int device_index(const Driver& driver, cl_device_id device) {
   return found == devices.end() ? GP_UNKNOWN : static_cast<int>(found - devices.begin());
 }
 
+bool is_pocl(const Driver& driver, cl_device_id device) {
+  auto platform =
+      driver.info<Fn::clGetDeviceInfo, cl_platform_id>(nullptr, device, CL_DEVICE_PLATFORM);
+  return driver.text<Fn::clGetPlatformInfo>(platform, CL_PLATFORM_NAME) ==
+         "Portable Computing Language";
+}
+
 std::string devices_json() {
   std::vector<std::string> rows;
   for (auto [driver, device] : list_devices()) {
@@ -145,6 +152,7 @@ std::string devices_json() {
         {"name", json::string(driver->text<Fn::clGetDeviceInfo>(device, CL_DEVICE_NAME))},
         {"kind", json::string(kind)},
         {"limits", limits_json(*driver, device)},
+        {"pocl", is_pocl(*driver, device) ? "true" : "false"},
     }));
   }
   return json::array(rows);

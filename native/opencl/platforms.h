@@ -19,6 +19,8 @@ const Driver& driver_at(size_t position);
 cl_device_id whole_device(const Driver& driver, cl_device_id device);
 // The index of a device, or of the device that it was split from.
 int device_index(const Driver& driver, cl_device_id device);
+// Counters and samples rely on how PoCL runs kernels on its threads.
+bool is_pocl(const Driver& driver, cl_device_id device);
 std::string devices_json();
 
 }  // namespace gp::opencl

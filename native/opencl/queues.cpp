@@ -104,7 +104,8 @@ Queue::Queue(const Driver& owner, cl_command_queue queue)
       properties(owner.info<Fn::clGetCommandQueueInfo, cl_command_queue_properties>(
           0, queue, CL_QUEUE_PROPERTIES)),
       on_cpu(owner.info<Fn::clGetDeviceInfo, cl_device_type>(0, device, CL_DEVICE_TYPE) &
-             CL_DEVICE_TYPE_CPU) {
+             CL_DEVICE_TYPE_CPU),
+      measurable(on_cpu && is_pocl(owner, device)) {
   driver.call<Fn::clRetainCommandQueue>(handle);
 }
 

@@ -42,7 +42,7 @@ struct Queue {
   const cl_context context;
   const cl_device_id device;
   const cl_command_queue_properties properties;
-  const bool on_cpu;
+  const bool on_cpu, measurable;
   int16_t device_index;
   int32_t stream;
   DeviceClock* clock;

@@ -159,3 +159,12 @@ def test_doctor_gives_the_fix_for_an_unregistered_cpu_driver(tmp_path):
     env = environment(OCL_ICD_VENDORS=str(tmp_path))
     said = subprocess.run(command, env=env, capture_output=True, text=True).stdout
     assert f"OCL_ICD_FILENAMES={RUNTIME}/libintelocl.so" in "".join(said.split())
+
+
+def test_the_self_test_passes_on_the_sycl_device_and_the_driver_beneath():
+    command = [sys.executable, "-m", "gpuprof_nb", "doctor", "--self-test"]
+    env = environment(OCL_ICD_FILENAMES=str(RUNTIME / "libintelocl.so"))
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+    assert "trace: passed" in result.stdout.partition("  sycl device 0")[2]
+    assert "only PoCL can be measured" in result.stdout
