@@ -16,12 +16,12 @@ from typing import TypeVar
 from generated_profile import generated_profile
 from workers import print_table, spread
 
+from gpuprof_nb._units import time_unit
 from gpuprof_nb._views.explorer import Explorer
 from gpuprof_nb._views.html_report import as_html
 from gpuprof_nb._views.report import report_of
 from gpuprof_nb._views.text import as_text
 from gpuprof_nb._views.tracks import timeline_of
-from gpuprof_nb._views.units import time_unit
 
 EVENTS, ROUNDS = 10_000_000, 5
 SHARES = (0.9, 0.1, 1e-2, 1e-3, 1e-4, 1e-5)

@@ -15,6 +15,8 @@ from ._table import Table, Text
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
+    from ._analysis.findings import Finding
+
 TABLES = ("kernels", "transfers", "calls", "ranges", "counters", "samples", "metrics")
 _SPAN = {"name": str, "start_ns": np.int64, "end_ns": np.int64}
 _SITE = {"correlation": np.int64, "line": np.int32, "inner_file": str, "inner_line": np.int32}
@@ -35,6 +37,8 @@ _SCHEMAS: dict[str, Mapping[str, Any]] = {
     "transfers": _WORK | {"bytes": np.int64},
     "calls": _CALL,
     "waits": _CALL,
+    "chores": _CALL,
+    "windows": {"start_ns": np.int64, "end_ns": np.int64},
     "ranges": _SPAN | {"thread": np.int32},
     "counters": {"kernel": np.int64, "name": str} | _VALUE,
     "samples": _INSTRUCTION | {"reason": str, "count": np.int64},
@@ -107,6 +111,10 @@ class Profile:
     """All that makes this profile incomplete or less exact."""
     # The calls that blocked on a device, kept whichever calls the user chose to list.
     _waits: Table = field(default_factory=lambda: empty_table("waits"))
+    # Likewise the calls that allocate, free or load code, where they are not among the listed.
+    _chores: Table = field(default_factory=lambda: empty_table("chores"))
+    # When the session was collecting. With no rows, that is from `start_ns` to `end_ns`.
+    _windows: Table = field(default_factory=lambda: empty_table("windows"))
     _source: Source = field(default_factory=Source)
     _code: SampledCode = field(default_factory=SampledCode)
 
@@ -128,6 +136,18 @@ class Profile:
         from ._analysis.lines import by_line
 
         return by_line(self)
+
+    def findings(self) -> list[Finding]:
+        """What to change, with the most time at stake first."""
+        from ._analysis.findings import findings_of
+
+        return findings_of(self)
+
+    def operators(self) -> Table:
+        """One row per PyTorch operator or module that launched work. It needs `--ops`."""
+        from ._analysis.operators import by_operator
+
+        return by_operator(self)
 
     def hot_lines(self) -> Table:
         """One row per sampled line of each kernel, the hottest first. It needs `--pc`."""

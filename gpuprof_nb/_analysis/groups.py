@@ -42,3 +42,13 @@ def sort_by(codes: Array, values: Array, groups: int) -> Array:
     keys = codes.astype(np.uint16 if groups <= 1 << 16 else np.int64)[by_value]
     ordered: Array = values[by_value[np.argsort(keys, kind="stable")]]
     return ordered
+
+
+def rows_of(keys: Array, wanted: Array) -> Array:
+    """The first row of `keys` that holds each wanted value, or -1."""
+    if not len(keys):
+        return np.full(len(wanted), -1)
+    keys = np.ascontiguousarray(keys)
+    order = np.argsort(keys, kind="stable")
+    rows = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
+    return np.where(keys[rows] == wanted, rows, -1)

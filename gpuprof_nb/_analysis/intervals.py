@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from .._table import Array
+from .._table import Array, Table
+
+Intervals = tuple[Array, Array]
 
 
-def union(starts: Array, ends: Array) -> tuple[Array, Array]:
+def union(starts: Array, ends: Array) -> Intervals:
     """The same time as sorted intervals that neither overlap nor touch."""
     if len(starts) == 0:
         return starts, ends
@@ -28,3 +30,50 @@ def contains(starts: Array, ends: Array, times: Array) -> Array:
     opened = np.searchsorted(starts, times, "right")
     inside: Array = opened > np.searchsorted(ends, times, "right")
     return inside
+
+
+def covered_within(cover: Intervals, starts: Array, ends: Array) -> Array:
+    """How much of each interval lies in `cover`, which must be sorted and disjoint."""
+    cover_starts, cover_ends = cover
+    if len(cover_starts) == 0:
+        return np.zeros(len(starts), np.int64)
+    so_far = np.cumsum(cover_ends - cover_starts)
+
+    def up_to(times: Array) -> Array:
+        latest = np.maximum(np.searchsorted(cover_starts, times, "right") - 1, 0)
+        to_come = cover_ends[latest] - times.clip(cover_starts[latest], cover_ends[latest])
+        before: Array = so_far[latest] - to_come
+        return before
+
+    inside: Array = up_to(ends) - up_to(starts)
+    return inside
+
+
+def shared(starts: Array, ends: Array) -> Intervals:
+    """The time that two or more intervals cover, sorted and disjoint."""
+    if (starts[1:] < starts[:-1]).any():
+        order = np.argsort(starts, kind="stable")
+        starts, ends = starts[order], ends[order]
+    until = np.minimum(ends[1:], np.maximum.accumulate(ends)[:-1])
+    overlaps = starts[1:] < until
+    return union(starts[1:][overlaps], until[overlaps])
+
+
+def without(whole: Intervals, holes: Intervals) -> Intervals:
+    """The parts of `whole` outside `holes`. Both must be sorted and disjoint."""
+    limits = np.iinfo(np.int64)
+    filled = holes[0] < holes[1]
+    starts, ends = np.append(limits.min, holes[1][filled]), np.append(holes[0][filled], limits.max)
+    return shared(np.concatenate([starts, whole[0]]), np.concatenate([ends, whole[1]]))
+
+
+def union_of(*tables: Table) -> Intervals:
+    """The time that the rows of these tables cover."""
+    return union(
+        np.concatenate([table["start_ns"] for table in tables]),
+        np.concatenate([table["end_ns"] for table in tables]),
+    )
+
+
+def length(intervals: Intervals) -> int:
+    return int((intervals[1] - intervals[0]).sum())

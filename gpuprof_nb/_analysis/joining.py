@@ -37,6 +37,8 @@ def joined(parts: Sequence[Profile]) -> Profile:
         dropped=sum(part.dropped for part in parts),
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
         _waits=table("_waits"),
+        _chores=table("_chores"),
+        _windows=table("_windows"),
         _source=Source(
             _overlaid(source.lines for source in sources),
             sources[0].shown,

@@ -38,6 +38,7 @@ class Capture:
     device: Callable[[str, int], Device]
     counters: Mapping[str, Sequence[Counter]] = field(default_factory=dict)
     """By back end."""
+    chores: frozenset[str] = frozenset()
     explains_emptiness: bool = True
     """Not where this is only a part of what a session collected."""
 
@@ -98,10 +99,11 @@ class _Assembly:
             measured = self.records.counters["correlation"]
             notes += overlap_notes(unfiltered, transfers, measured, devices)
 
+        listed = self._listed_calls()
         return Profile(
             kernels=kernels,
             transfers=transfers,
-            calls=self._call_table(self._listed_calls()),
+            calls=self._call_table(listed),
             ranges=self._ranges(),
             counters=counter_table(
                 self.records.counters, kernels, self.capture.counters, self.capture.text
@@ -116,6 +118,8 @@ class _Assembly:
             dropped=max(missing, int(self.records.notes["dropped"].sum())),
             notes=list(dict.fromkeys(map(_without_home, notes))),
             _waits=self._call_table(self._waits(transfers, transfer_calls)),
+            _chores=self._call_table(self._named(self.capture.chores) & ~listed),
+            _windows=Table(dict(zip(("start_ns", "end_ns"), self.windows, strict=True))),
             _source=self.sites.source(),
         )
 
@@ -162,11 +166,16 @@ class _Assembly:
         )
         return ours
 
+    def _named(self, chosen: frozenset[str]) -> Array:
+        names = self.call_names
+        found: Array = np.array([name in chosen for name in names.values], bool)[names.codes]
+        return found
+
     def _listed_calls(self) -> Array:
-        chosen, names = self.options.calls, self.call_names
+        chosen = self.options.calls
         if ALL_CALLS in chosen:
             return np.ones(len(self.calls), bool)
-        listed: Array = np.array([name in chosen for name in names.values], bool)[names.codes]
+        listed = self._named(chosen)
         return listed | (self.calls["role"] != 0) if LAUNCH_CALLS in chosen else listed
 
     def _waits(self, transfers: Table, calls: Array) -> Array:

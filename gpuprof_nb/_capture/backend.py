@@ -15,6 +15,8 @@ class Backend:
     """Its hardware can collect only one of these at a time."""
     beneath: tuple[str, ...] = ()
     """The back ends that time its device work, and so take part when it is chosen."""
+    chores: tuple[str, ...] = ()
+    """The functions that allocate, free or load code. Findings need them, listed or not."""
     times_samples = False
     """Whether each PC sample has its own time, rather than that of its batch."""
 

@@ -23,6 +23,11 @@ _NO_BINARY = (
 class Cuda(Backend):
     name = "cuda"
     exclusive_modes = ("counters", "metrics", "pc")
+    chores = (
+        *("cuMemAlloc", "cuMemAllocPitch", "cuMemAllocManaged", "cuMemAllocHost", "cuMemHostAlloc"),
+        *("cuMemFree", "cuMemFreeHost", "cuLibraryLoadData", "cuLibraryLoadFromFile"),
+        *("cuModuleLoad", "cuModuleLoadData", "cuModuleLoadDataEx", "cuModuleLoadFatBinary"),
+    )
 
     def arm(self) -> None:
         # A library reads this once, at its first NVTX call, so it stays set between sessions.

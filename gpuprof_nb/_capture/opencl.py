@@ -21,6 +21,7 @@ _SYSTEM_LOADER = "libOpenCL.so.1"
 
 class OpenCL(Backend):
     name = "opencl"
+    chores = ("clCreateBuffer", "clReleaseMemObject", "clBuildProgram", "clLinkProgram")
     times_samples = True
 
     def arm(self) -> None:

@@ -35,6 +35,7 @@ class Options:
     """How many launches of each kernel and launch shape get counters; 0 for all."""
     metrics_interval_ns: int | None = None
     pc: Interval | None = None
+    ops: bool = False
     save: Target | None = None
     flush_ns: int | None = None
 

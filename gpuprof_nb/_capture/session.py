@@ -26,6 +26,7 @@ from .origin import LineWatch, Origin
 from .records import Records
 from .sampling import Sampling, pc_interval
 from .times import Time, nanoseconds
+from .torch_ops import Ops
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -54,6 +55,7 @@ class Session:
         counter_launches: int | str = 1,
         metrics: bool | Time | None = None,
         pc: bool | Time | None = False,
+        ops: bool = False,
         save: str | os.PathLike[str] | None = None,
         flush_every: Time | None = None,
     ) -> None:
@@ -68,6 +70,7 @@ class Session:
             counted_launches=launch_count(counter_launches),
             metrics_interval_ns=_interval(metrics, "--metrics", default="100us"),
             pc=pc_interval(pc),
+            ops=bool(ops),
             save=None if save is None else Target.of(save),
             flush_ns=None if flush_every is None else nanoseconds(flush_every, "--flush-every"),
         )
@@ -79,6 +82,7 @@ class Session:
         self._sampling = Sampling(Options(), [])
         self._origin: Origin | None = None
         self._is_cell = False
+        self._ops: Ops | None = None
         self._watch: LineWatch | None = None
         self._notes: list[str] = []
         self._keeper: InMemory | Streamed | None = None
@@ -101,9 +105,10 @@ class Session:
             self._counting = Counting(options, chosen)
             self._sampling = Sampling(options, chosen)
             self._origin = self._origin or Origin.of_caller()
+            calls = [*options.named_calls, *self._chores]
             self._id = native.create_session(
                 backends=[backend.name for backend in chosen],
-                calls=["*"] if ALL_CALLS in options.calls else list(options.named_calls),
+                calls=["*"] if ALL_CALLS in options.calls else calls,
                 **self._counting.native_options(),
                 pc_intervals=self._sampling.native_intervals(),
                 metrics_interval_ns=options.metrics_interval_ns or 0,
@@ -117,6 +122,7 @@ class Session:
                 self._watch_lines(self._origin)
                 for backend in chosen:
                     backend.before_start()
+                self._ops = Ops() if options.ops else None
                 native.call("session_start", self._id)
                 self._thread = threading.get_ident()
                 self._start_ns = time.monotonic_ns()
@@ -172,6 +178,10 @@ class Session:
                 )
             return profile
 
+    @property
+    def _chores(self) -> frozenset[str]:
+        return frozenset(name for backend in self._backends for name in backend.chores)
+
     def _assemble(self, records: Records, end_ns: int, last: bool) -> Profile:
         assert self._origin
         traced = assemble(
@@ -185,11 +195,14 @@ class Session:
                 native.text,
                 _device,
                 self._counting.counters,
+                self._chores,
                 explains_emptiness=last and not self._saw_work,
             )
         )
         if not last and (len(traced.kernels) or len(traced.transfers)):
             self._saw_work = True
+        if self._ops and last:
+            traced.notes.extend(self._ops.notes(traced))
         return self._sampling.add_to(traced, records)
 
     def _require(self, state: str, action: str) -> None:
@@ -236,6 +249,8 @@ class Session:
         with suppress(ValueError):
             running.remove(self)
         self._counting.hide_progress()
+        if self._ops:
+            self._ops.stop()
         if self._watch:
             self._watch.end()
         native.call("session_destroy", self._id)

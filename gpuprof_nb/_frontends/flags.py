@@ -42,6 +42,7 @@ def add_session_flags(parser: argparse.ArgumentParser) -> None:
     add("--paused", "collect nothing until gp.resume()", action="store_true")
     add("--delay", "start collecting after this time, such as 500ms", metavar="TIME")
     add("--duration", "stop collecting after this much time", metavar="TIME")
+    add("--ops", "add PyTorch's operators and modules, and time by operator", action="store_true")
     optional = {"nargs": "?", "const": True}
     add(
         "--counters",

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from .. import load
 from .._files.target import Target
+from .._names import printable
 from .._profile import TABLES
-from .._views.names import printable
 from .._views.text import report_text
 
 

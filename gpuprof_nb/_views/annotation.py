@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from .._analysis.lines import by_inner_line
+from .._names import clipped
 from .._profile import Profile
 from .._table import Table
-from .names import clipped
-from .units import REPLAYED, SEPARATOR, counted, duration
+from .._units import REPLAYED, SEPARATOR, counted, duration
 
 _UNFOLDED_LINES = 20
 _COSTLY_LINES = 30

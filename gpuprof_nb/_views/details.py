@@ -8,12 +8,12 @@ import numpy as np
 from .._analysis.counters import counters_by_name
 from .._analysis.hot_lines import hot_lines
 from .._analysis.roofline import PEAKS
+from .._names import clipped
 from .._profile import Profile
 from .._table import Table
+from .._units import AT_LEAST, AT_MOST, duration, instant, number, percent, quantity
 from .kernel_table import occupancy_is_bound
-from .names import clipped
 from .selection import Pick, events_of, launch_call
-from .units import AT_LEAST, AT_MOST, duration, instant, number, percent, quantity
 
 _WHOLE_NAME = 20_000
 _WIDTH = 120

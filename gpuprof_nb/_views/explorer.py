@@ -6,6 +6,7 @@ from typing import Any
 
 from .._profile import Profile
 from .._table import Array
+from .._units import counted, time_unit
 from .colours import kernel_colours
 from .details import details_of
 from .figure import figure_json
@@ -15,7 +16,6 @@ from .markup import Fragments, asset
 from .selection import Pick, matching, pick_of_bar, work_of
 from .sheets import PAGE_ROWS, Sheet, page_of, sheet_of, tabs_of
 from .tracks import Timeline
-from .units import counted, time_unit
 
 _WORK = ("kernels", "transfers")
 

@@ -3,15 +3,15 @@
 from html import escape
 from typing import Any
 
+from .._names import clipped
 from .._table import Array
+from .._units import counted, duration, instant, quantity, time_unit
 from .colours import GRID, INK, METRIC, METRIC_AREA, ink_on
 from .lanes import Events, reduce_lane
 from .metric_tracks import MetricTrack, columns_each, reduce_track
-from .names import clipped
 from .scene import METRIC_PIXELS, PIXELS, ROW_PIXELS, Row, rows_of
 from .selection import WORK_NOUNS
 from .tracks import Timeline
-from .units import counted, duration, instant, quantity, time_unit
 
 _CHARACTER_PIXELS = 7
 _MARGIN = {"l": 150, "r": 20, "t": 26, "b": 26}

@@ -1,12 +1,10 @@
 """The one line that says where the time went."""
 
-import numpy as np
-
-from .._analysis.intervals import covered
+from .._analysis.intervals import length, union_of
+from .._names import short_name
 from .._profile import Profile
 from .._table import Table
-from .names import short_name
-from .units import REPLAYED, SEPARATOR, counted, duration, percent
+from .._units import REPLAYED, SEPARATOR, counted, duration, percent
 
 
 def device_word(profile: Profile) -> str:
@@ -20,7 +18,7 @@ def headline(profile: Profile, summary: Table, lines: Table) -> str:
     parts.append(_work(profile, wall))
     if replayed := int(summary["replayed"].sum()):
         parts.append(f"{replayed:,} replayed{REPLAYED}")
-    if waited := _covered(profile._waits):
+    if waited := length(union_of(profile._waits)):
         parts.append(f"waited {duration(waited)}")
     if costliest := _costliest(summary, lines):
         parts.append(f"costliest: {costliest}")
@@ -35,7 +33,7 @@ def _work(profile: Profile, wall: int) -> str:
         return counted(kernels, "kernel")
     if len(profile.devices) > 1:
         word = f"at least one of {counted(len(profile.devices), word)}"
-    busy = _covered(profile.kernels, profile.transfers)
+    busy = length(union_of(profile.kernels, profile.transfers))
     share = f" ({percent(busy / wall)})" if 0 < busy <= wall else ""
     work = counted(kernels, "kernel")
     if copies:
@@ -51,10 +49,3 @@ def _costliest(summary: Table, lines: Table) -> str:
     if summary["total_ns"].any():
         found.append(f"{short_name(summary['name'][0])} ({duration(summary['total_ns'][0])})")
     return ", ".join(found)
-
-
-def _covered(*tables: Table) -> int:
-    return covered(
-        np.concatenate([table["start_ns"] for table in tables]),
-        np.concatenate([table["end_ns"] for table in tables]),
-    )

@@ -4,11 +4,12 @@ import json
 import re
 from base64 import b64encode
 
+from .._names import clipped
+from .._units import SEPARATOR, counted
 from . import colours
 from .annotation import bar_shares
 from .kernel_table import Column, KernelRow
 from .markup import Fragments, Markup, asset, joined
-from .names import clipped
 from .occupancy_picture import curve_svg
 from .occupancy_scene import WhatIf, axis_title
 from .picture import timeline_svg
@@ -18,7 +19,6 @@ from .roofline_scene import RooflineScene
 from .samples_html import samples_html
 from .text import as_text
 from .tracks import Timeline
-from .units import SEPARATOR, counted
 
 _TOOLTIP_WIDTH = 4000
 _BAR_PIXELS = 90

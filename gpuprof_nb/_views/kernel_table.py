@@ -8,11 +8,10 @@ import numpy as np
 
 from .._analysis.counters import column_by_name, counters_by_name, limit_by_name
 from .._analysis.roofline import PEAKS
+from .._names import clipped, short_name
 from .._profile import Profile
 from .._table import Array, Table
-from .colours import kernel_colours
-from .names import clipped, short_name
-from .units import (
+from .._units import (
     AT_LEAST,
     AT_MOST,
     REPLAYED,
@@ -23,6 +22,7 @@ from .units import (
     percent,
     quantity,
 )
+from .colours import kernel_colours
 
 _ROWS = 15
 _COUNTERS = 48

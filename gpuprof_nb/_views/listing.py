@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from .._analysis.hot_lines import counts_by_reason, source_line
+from .._names import clipped
 from .._profile import SampledCode
 from .._table import Array, Table
-from .names import clipped
-from .units import counted
+from .._units import counted
 
 _WIDTH = 120
 _FILE_WIDTH = 40

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from .._names import clipped
 from .._table import Array, Table
-from .names import clipped
-from .units import quantity
+from .._units import quantity
 
 _LABELS = {
     "sm_active": "SM active",

@@ -7,11 +7,11 @@ import numpy as np
 
 from .._analysis.groups import sum_by
 from .._analysis.occupancy import Curve, what_if
+from .._names import clipped, short_name
 from .._profile import Profile
+from .._units import AT_MOST, quantity
 from .colours import kernel_colours
 from .kernel_table import KernelRow, occupancy_is_bound
-from .names import clipped, short_name
-from .units import AT_MOST, quantity
 
 
 @dataclass(frozen=True)

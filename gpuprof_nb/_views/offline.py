@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from .._units import time_unit
 from .explorer import Explorer
 from .figure import figure_json
 from .selection import WORK_NOUNS, Pick, events_of
 from .sheets import tabs_of
-from .units import time_unit
 
 _DETAIL = 4
 _ROWS = 2000

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._units import time_unit
 from .colours import GRID, INK, METRIC, METRIC_AREA, ink_on
 from .markup import Fragments, Markup, joined
 from .metric_tracks import columns_each, reduce_track
 from .scene import METRIC_PIXELS, PIXELS, ROW_PIXELS, Row, rows_of
 from .tracks import Timeline
-from .units import time_unit
 
 # The layout across is in percent, so the picture fills any width and its text keeps its size.
 _LEFT, _WIDTH = 18, 79

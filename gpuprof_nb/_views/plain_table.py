@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from .._names import clipped
 from .._table import Table
+from .._units import counted
 from .markup import Fragments, joined
-from .names import clipped
-from .units import counted
 
 _ROWS_AT_EACH_END = 10
 _CELL_WIDTH = 60

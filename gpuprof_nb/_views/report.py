@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
+from .._names import clipped
 from .._profile import Profile
+from .._units import REPLAYED, counted
 from .annotation import SourceRow, annotate
 from .headline import device_word, headline
 from .kernel_table import KernelTable, kernel_table
-from .names import clipped
 from .occupancy_scene import WhatIf, what_ifs
 from .roofline_scene import RooflineScene, roofline_scene
 from .samples_scene import SamplesScene, samples_scene
-from .units import REPLAYED, counted
 
 _ROOFLINE_POINTS = 12
 _WHAT_IFS = 3

@@ -2,10 +2,10 @@
 
 import math
 
+from .._units import number, quantity
 from .colours import GRID, INK, ink_on
 from .markup import Fragments, joined
 from .roofline_scene import SHAPES, X_TITLE, Line, RooflineScene
-from .units import number, quantity
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 78, 10, 330, 240
 _MOST_TICKS = 6

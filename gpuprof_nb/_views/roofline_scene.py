@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 
 from .._analysis.roofline import Point, Roofline, roofline_of
+from .._names import short_name
 from .._profile import Profile
+from .._units import counted, number, percent, quantity
 from .colours import kernel_colours
 from .kernel_table import Column, KernelRow
-from .names import short_name
-from .units import counted, number, percent, quantity
 
 X_TITLE = "FLOP per byte of DRAM traffic"
 SHAPES = {"FP32": "circle", "FP64": "square", "Tensor": "diamond"}

@@ -5,11 +5,11 @@ import json
 import numpy as np
 
 from .._table import Array
+from .._units import percent
 from .colours import OTHER_REASON
 from .listing import Listing, ListingRow
 from .markup import Fragments, Markup, joined
 from .samples_scene import SampledKernel, SamplesScene
-from .units import percent
 
 # How many places a listing shows, from the most to the least that there may be room for.
 _DETAIL = (40, 24, 14, 8, 4, 1)

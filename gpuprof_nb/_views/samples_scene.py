@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._analysis.groups import sum_by
+from .._names import clipped, short_name
 from .._profile import Profile
 from .._table import Array, Table
+from .._units import SEPARATOR, counted, percent
 from .colours import reason_colours
 from .listing import Listing, instruction_listing, source_listing
-from .names import clipped, short_name
 from .stall_reasons import RUNNING, meaning
-from .units import SEPARATOR, counted, percent
 
 _KERNELS = 5
 _EXPLAINED = 3

@@ -2,10 +2,10 @@
 
 import math
 
+from .._names import clipped
+from .._units import SEPARATOR, percent
 from .listing import Listing
-from .names import clipped
 from .samples_scene import SampledKernel, SamplesScene
-from .units import SEPARATOR, percent
 
 _PLACES = 12
 _CODE_WIDTH = 52

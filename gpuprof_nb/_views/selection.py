@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._analysis.nesting import outermost
+from .._names import short_name
 from .._profile import Profile
 from .._table import Array, Table
-from .names import short_name
 
 WORK_NOUNS = ("event", "replayed run")
 """What the tracks of kernels and transfers call their events."""

@@ -8,13 +8,13 @@ import numpy as np
 
 from .._analysis.counters import column_by_name
 from .._analysis.summary import summarise
+from .._names import clipped, short_name
 from .._profile import Profile
 from .._table import Array, Table, Text
+from .._units import AT_MOST, REPLAYED, duration, percent, quantity, time_unit
 from .colours import TRANSFER
 from .kernel_table import occupancy_is_bound
-from .names import clipped, short_name
 from .selection import events_of, matching
-from .units import AT_MOST, REPLAYED, duration, percent, quantity, time_unit
 
 PAGE_ROWS = 12
 _NAME_WIDTH = 72

@@ -2,10 +2,10 @@
 
 import math
 
+from .._names import clipped
 from .._profile import Profile
 from .annotation import SourceRow, bar_shares
 from .kernel_table import Column, KernelRow
-from .names import clipped
 from .report import Report, report_of
 from .roofline_scene import RooflineScene
 from .samples_text import samples_text

@@ -7,14 +7,14 @@ import numpy as np
 
 from .._analysis.groups import group, sum_by
 from .._analysis.summary import replayed_runs
+from .._names import clipped, short_name
 from .._profile import Profile
 from .._table import Array, Table
+from .._units import REPLAYED, counted
 from . import colours
 from .headline import device_word
 from .lanes import Events, stack
 from .metric_tracks import MetricTrack, metric_tracks
-from .names import clipped, short_name
-from .units import REPLAYED, counted
 
 _NAME_WIDTH = 72
 

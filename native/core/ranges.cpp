@@ -13,6 +13,17 @@ struct Switch {
 };
 std::atomic<uint64_t> last_id{0};
 
+// PyTorch ends an operator's name with serial numbers, which would fill the string table.
+std::string_view without_serials(std::string_view name) {
+  for (std::string_view label : {", op_id = ", ", seq = "}) {
+    std::string_view head = name.substr(0, name.find_last_not_of("0123456789") + 1);
+    size_t start = head.size() - std::min(label.size(), head.size());
+    if (head.size() == name.size() || head.substr(start) != label) break;
+    name = head.substr(0, start);
+  }
+  return name;
+}
+
 }  // namespace
 
 void set_recording(bool recording) { per_process<Switch>().on = recording; }
@@ -22,7 +33,7 @@ uint64_t open(std::string_view name) noexcept {
   uint64_t id = 0;
   if (recording()) {
     guarded([&] {
-      gp_text text = intern(name);
+      gp_text text = intern(without_serials(name));
       emit(gp_mark{now(), id = ++last_id, text, thread_id(), true});
     });
   }

@@ -12,8 +12,8 @@ from test_view_text import lines_of
 from gpuprof_nb._analysis.roofline import roofline_of
 from gpuprof_nb._errors import ProfilerError
 from gpuprof_nb._table import Text
+from gpuprof_nb._units import quantity
 from gpuprof_nb._views.roofline import roofline_figure
-from gpuprof_nb._views.units import quantity
 
 PEAKS = {"dram_peak": 2e12, "fp32_peak": 40e12, "fp64_peak": 20e12}
 

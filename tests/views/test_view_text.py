@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from gpuprof_nb._device import Device
+from gpuprof_nb._names import short_name
 from gpuprof_nb._profile import Profile
 from gpuprof_nb._table import Table, Text
-from gpuprof_nb._views.names import short_name
+from gpuprof_nb._units import duration, percent
 from gpuprof_nb._views.text import report_text
-from gpuprof_nb._views.units import duration, percent
 
 
 def lines_of(profile):

@@ -11,7 +11,8 @@ from ..._table import Table
 
 VERSION = 1
 HEADER = "gpuprof.json"
-STORED_TABLES = (*TABLES, "waits", "instructions")
+_PRIVATE_TABLES = ("waits", "chores", "windows")
+STORED_TABLES = (*TABLES, *_PRIVATE_TABLES, "instructions")
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class Part:
         )
 
     def profile(self, tables: dict[str, Table]) -> Profile:
-        waits, instructions = tables.pop("waits"), tables.pop("instructions")
+        instructions = tables.pop("instructions")
+        tables |= {f"_{name}": tables.pop(name) for name in _PRIVATE_TABLES}
         shown = range(max(self.shown[0], 0), min(self.shown[1], len(self.source) + 1))
         return Profile(
             **tables,
@@ -65,16 +67,16 @@ class Part:
             devices=self.devices,
             dropped=self.dropped,
             notes=self.notes,
-            _waits=waits,
             _source=Source(self.source, shown, self.inner_sources),
             _code=SampledCode(instructions, self.kernel_sources, self.lost_samples),
         )
 
 
 def tables_of(profile: Profile) -> dict[str, Table]:
-    private = {"waits": profile._waits, "instructions": profile._code.instructions}
     return {
-        name: private[name] if name in private else getattr(profile, name) for name in STORED_TABLES
+        **{name: getattr(profile, name) for name in TABLES},
+        **{name: getattr(profile, f"_{name}") for name in _PRIVATE_TABLES},
+        "instructions": profile._code.instructions,
     }
 
 

@@ -1,0 +1,35 @@
+"""What to change, ranked by the time at stake."""
+
+from ..._profile import Profile
+from .communication import communication_findings
+from .copies import copy_findings
+from .finding import Finding
+from .gaps import Gaps
+from .idleness import idle_findings
+from .kernels import kernel_findings
+
+__all__ = ["Finding", "findings_of", "ranked"]
+
+# Anything less is lost in the noise of a second run.
+_LEAST_SHARE, _LEAST_NS = 0.05, 100_000
+
+
+def findings_of(profile: Profile) -> list[Finding]:
+    if not len(profile.kernels) and not len(profile.transfers):
+        return []
+    found = [*kernel_findings(profile)]
+    if profile._lacks_start_times:
+        return ranked(found, int(profile.kernels._durations().sum()))
+    gaps = Gaps(profile)
+    found += [*copy_findings(profile), *communication_findings(profile)]
+    if profile.kernels["replayed"].any():
+        # The gaps are then the profiler's own.
+        return ranked(found, gaps.busy_ns)
+    return ranked([*idle_findings(profile, gaps), *found], gaps.observed_ns)
+
+
+def ranked(findings: list[Finding], whole_ns: int) -> list[Finding]:
+    """Those that matter in a run of this length, the largest first."""
+    least = max(whole_ns * _LEAST_SHARE, _LEAST_NS)
+    kept = (finding for finding in findings if finding.at_stake_ns >= least)
+    return sorted(kept, key=lambda finding: -finding.at_stake_ns)

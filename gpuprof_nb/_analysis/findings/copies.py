@@ -1,0 +1,68 @@
+"""Copies between host and device that need not take so long."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._profile import Profile
+from ..._table import Array, Table
+from ..._units import counted, duration, quantity
+from ..activity import named
+from ..intervals import covered_within, union_of
+from .finding import LOOP, Finding, Place, place
+
+_PAGEABLE = re.compile("pageable", re.IGNORECASE)
+_UPLOAD = re.compile("HtoD|Write|H2D|HOST_TO_DEVICE", re.IGNORECASE)
+
+
+def copy_findings(profile: Profile) -> Iterator[Finding]:
+    copies = profile.transfers
+    pageable, uploads = named(copies, _PAGEABLE), named(copies, _UPLOAD)
+    if not (pageable | uploads).any():
+        return
+    # A copy costs nothing while a kernel runs beside it.
+    hidden = covered_within(union_of(profile.kernels), copies["start_ns"], copies["end_ns"])
+    exposed = copies._durations() - hidden
+    if pageable.any():
+        yield _pageable(copies._take(pageable), exposed[pageable])
+    repeatable = uploads & ~pageable & (np.ma.filled(copies["bytes"], 0) > 0)
+    if repeatable.sum() >= LOOP:
+        yield from _repeated(copies._take(repeatable), exposed[repeatable])
+
+
+def _pageable(copies: Table, exposed: Array) -> Finding:
+    spent, size = int(copies._durations().sum()), int(np.ma.filled(copies["bytes"], 0).sum())
+    moved = f" moved {quantity(size, 'byte')} at {quantity(size / max(spent, 1) * 1e9, 'byte/s')}"
+    return Finding(
+        kind="pageable_copies",
+        title="Copies use pageable host memory",
+        evidence=f"{counted(len(copies), 'copy', 'copies')}{f'{moved} and' * bool(size)} took "
+        f"{duration(spent)}, of which {duration(exposed.sum())} with no kernel running.",
+        advice="Use pinned memory, which copies faster and beside kernels: in PyTorch, "
+        "pin_memory=True and non_blocking=True.",
+        **_place(copies, exposed),
+    )
+
+
+def _repeated(copies: Table, exposed: Array) -> Iterator[Finding]:
+    sizes = np.asarray(copies["bytes"])
+    _, size_codes = np.unique(sizes, return_inverse=True)
+    keys = copies["line"].astype(np.int64) * len(sizes) + size_codes
+    _, codes, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    worst = np.argmax(np.bincount(codes, exposed) * (counts >= LOOP))
+    own, count = codes == worst, int(counts[worst])
+    if count >= LOOP:
+        yield Finding(
+            kind="repeated_copies",
+            title="A copy of the same size goes to the device over and over",
+            evidence=f"{count:,} copies of {quantity(sizes[own][0], 'byte')} took "
+            f"{duration(exposed[own].sum())} with no kernel running.",
+            advice="If the data is the same, copy it once before the loop. If not, copy the next "
+            "batch on another stream while this one is worked on.",
+            **_place(copies._take(own), exposed[own] * (1 - 1 / count)),
+        )
+
+
+def _place(copies: Table, stakes: Array) -> Place:
+    return place(stakes, copies["line"], copies["start_ns"], copies["end_ns"])
