@@ -8,10 +8,12 @@ from .._names import clipped
 from .._units import SEPARATOR, counted
 from . import colours
 from .annotation import bar_shares
+from .findings import findings_html
 from .kernel_table import Column, KernelRow
 from .markup import Fragments, Markup, asset, joined
 from .occupancy_picture import curve_svg
 from .occupancy_scene import WhatIf, axis_title
+from .operators import operators_html
 from .picture import timeline_svg
 from .report import Report
 from .roofline_picture import roofline_svg
@@ -39,6 +41,10 @@ def as_html(report: Report, timeline: Timeline, widget_key: str = "") -> Markup:
         "key": widget_key,
         "headline": _phrases(report.headline),
         "source": _source(report) if report.source else _NOTHING,
+        "findings": findings_html(
+            report.findings, (timeline.start_ns, timeline.end_ns) if timeline else None
+        ),
+        "operators": operators_html(report.operators),
         "timeline": _timeline(timeline) if timeline else _NOTHING,
         "kernels": _kernels(report) if report.kernels.rows else _NOTHING,
         "roofline": _roofline(report.roofline) if report.roofline else _NOTHING,
@@ -53,6 +59,7 @@ def as_html(report: Report, timeline: Timeline, widget_key: str = "") -> Markup:
     # The live view makes a tab of each titled section, and has its own table of kernel times.
     titles = {
         "kernels": "Counters" if report.kernels.counters else "",
+        "operators": "Operators",
         "samples": "Hot lines",
         "roofline": "Roofline",
         "occupancy": "Occupancy",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from .._analysis.findings import Finding
 from .._names import clipped
 from .._profile import Profile
 from .._units import REPLAYED, counted
@@ -9,6 +10,7 @@ from .annotation import SourceRow, annotate
 from .headline import device_word, headline
 from .kernel_table import KernelTable, kernel_table
 from .occupancy_scene import WhatIf, what_ifs
+from .operators import Rows, operator_tables
 from .roofline_scene import RooflineScene, roofline_scene
 from .samples_scene import SamplesScene, samples_scene
 
@@ -27,7 +29,9 @@ class Report:
     headline: str
     device_word: str
     source: list[SourceRow]
+    findings: list[Finding]
     kernels: KernelTable
+    operators: list[Rows]
     footnote: str
     samples: SamplesScene | None
     roofline: RooflineScene | None
@@ -41,7 +45,9 @@ def report_of(profile: Profile) -> Report:
         headline(profile, summary, lines),
         device_word(profile),
         annotate(profile, lines),
+        profile.findings(),
         kernel_table(profile, summary),
+        operator_tables(profile),
         _REPLAY_FOOTNOTE if summary["replayed"].any() else "",
         samples_scene(profile),
         roofline_scene(profile, _ROOFLINE_POINTS),

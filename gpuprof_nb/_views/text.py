@@ -5,7 +5,9 @@ import math
 from .._names import clipped
 from .._profile import Profile
 from .annotation import SourceRow, bar_shares
+from .findings import findings_text
 from .kernel_table import Column, KernelRow
+from .operators import operators_text
 from .report import Report, report_of
 from .roofline_scene import RooflineScene
 from .samples_text import samples_text
@@ -23,7 +25,9 @@ def as_text(report: Report) -> str:
     sections = [
         [report.headline],
         _source(report.source),
+        findings_text(report.findings),
         *_kernels(report),
+        *map(operators_text, report.operators),
         *(samples_text(report.samples) if report.samples else []),
         _roofline(report.roofline) if report.roofline else [],
         [f"Note: {note}" for note in report.notes],

@@ -13,7 +13,7 @@ LOOP = 5
 """What happens this often on one line is taken to be in a loop."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Finding:
     kind: str
     """A word that a program can test, such as "sync_in_loop"."""
@@ -34,7 +34,7 @@ class Finding:
         where = f", line {self.line}" if self.line else ""
         return f"{self.title}{where}: {duration(self.at_stake_ns)} at stake"
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return f"{self._heading}. {self.evidence} {self.advice}"
 
 

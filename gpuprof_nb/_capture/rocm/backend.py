@@ -19,6 +19,7 @@ _NO_METRICS = "They are collected on NVIDIA GPUs only. amd-smi monitor shows an 
 
 class Rocm(Backend):
     name = "rocm"
+    chores = ("hipMalloc", "hipHostMalloc", "hipFree", "hipHostFree", "hipModuleLoadData")
     exclusive_modes = ("counters", "pc")
 
     def __init__(self) -> None:

@@ -123,6 +123,11 @@ function explore(Plotly, report, ask, { html, tabs, pageRows, hasLines, figure, 
     line.dataset.pick = `source ${row}`;
     line.onclick = () => onPick({ table: "source", row });
   }
+  const findings = figure ? [...report.querySelectorAll("[data-span]")] : [];
+  for (const finding of findings) {
+    finding.setAttribute("role", "button");
+    finding.onclick = () => setWindow(finding.dataset.span.split(" ").map(Number));
+  }
 
   const after = sections[0] ?? report.querySelector(".gpuprof-note");
   report.insertBefore(root, after);
@@ -138,6 +143,10 @@ function explore(Plotly, report, ask, { html, tabs, pageRows, hasLines, figure, 
     plot.close();
     source?.classList.remove("gpuprof-linked");
     for (const line of lines) line.onclick = null;
+    for (const finding of findings) {
+      finding.removeAttribute("role");
+      finding.onclick = null;
+    }
     for (const section of sections) section.hidden = false;
     root.replaceWith(...sections);
   };

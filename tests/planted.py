@@ -1,6 +1,6 @@
 """Small programs with one planted fault each, and their fixed twins. They need an NVIDIA GPU.
 
-As a script, it records them all in a folder: python tests/findings/planted.py tests/data/planted
+As a script, it records them all in a folder: python tests/planted.py tests/data/planted
 """
 
 import sys
@@ -162,7 +162,6 @@ def check(kind, fault, twin):
 
 
 if __name__ == "__main__":
-    sys.path.insert(0, str(Path(__file__).parents[1]))
     from shell import Notebook
 
     with Notebook() as notebook:
