@@ -14,8 +14,20 @@ from ._profile import Profile
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
+    from ._analysis.comparison import Comparison
+
 # `range` is left out so that a star import does not hide the built-in.
-__all__ = ["Profile", "ProfilerError", "Session", "counters", "devices", "load", "pause", "resume"]
+__all__ = [
+    "Profile",
+    "ProfilerError",
+    "Session",
+    "compare",
+    "counters",
+    "devices",
+    "load",
+    "pause",
+    "resume",
+]
 
 
 def load(path: str | PathLike[str], *, name: str | None = None) -> Profile:
@@ -26,6 +38,14 @@ def load(path: str | PathLike[str], *, name: str | None = None) -> Profile:
     from ._files import loading
 
     return loading.load(path, name)
+
+
+def compare(a: Profile | str | PathLike[str], b: Profile | str | PathLike[str]) -> "Comparison":
+    """What changed from the baseline `a` to `b`. Each is a profile, or a path that `load` takes."""
+    from ._analysis.comparison import Comparison
+    from ._frontends.baseline import as_profile
+
+    return Comparison(as_profile(a), as_profile(b))
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:

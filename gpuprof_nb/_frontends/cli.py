@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .._errors import ProfilerError
 from .._files.target import ENDINGS
+from .compare import add_compare_command
 from .demo import demo
 from .doctor import doctor
 from .run import run
@@ -49,6 +50,8 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--table", help="which table a .csv or .parquet holds (default: kernels)")
     command.add_argument("--separator", help='for .csv and .occupancy: "," ";" "|" or "tab"')
     command.set_defaults(run=convert)
+
+    add_compare_command(commands.add_parser("compare", help="say what changed between profiles"))
     return parser
 
 

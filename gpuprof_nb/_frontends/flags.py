@@ -59,6 +59,9 @@ def magic_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="%%gpuprofile", add_help=False, allow_abbrev=False)
     parser.add_argument("-o", dest="output", metavar="NAME", help="put the profile in a variable")
     parser.add_argument("--embed", action="store_true", help="store it whole in the notebook")
+    parser.add_argument(
+        "--baseline", metavar="NAME", help="compare with the profile in this variable or file"
+    )
     add_session_flags(parser)
     return parser
 

@@ -20,6 +20,7 @@ from .._capture import backends
 from .._capture.session import Session
 from .._errors import ProfilerError
 from .._views.notebook import show
+from .baseline import Baseline
 from .cell import Cell
 from .completion import register_completion
 from .flags import magic_parser, parse_magic
@@ -39,7 +40,7 @@ class GpuProfileMagics(Magics):
     ) -> Any:
         """Profile the GPU work of a cell, or of a statement given after the flags."""
         __tracebackhide__ = True
-        code, profiling = self._prepare(line, cell)
+        code, profiling = self._prepare(line, cell, local_ns)
         if code.awaits:
             raise ProfilerError(
                 'Profiled code can use "await" only when the magic starts the cell. '
@@ -54,22 +55,31 @@ class GpuProfileMagics(Magics):
         with profiling:
             return await code.run_async(self.shell.user_global_ns, self.shell.user_ns)
 
-    def _prepare(self, line: str, cell: str | None) -> tuple[Cell, AbstractContextManager[None]]:
+    def _prepare(
+        self, line: str, cell: str | None, local_ns: dict[str, Any] | None = None
+    ) -> tuple[Cell, AbstractContextManager[None]]:
         """Finds every fault in the flags and the syntax before anything runs."""
         __tracebackhide__ = True
         flags, statement = parse_magic(line, has_statement=cell is None)
         output, quiet, embed = flags.pop("output"), flags.pop("quiet"), flags.pop("embed")
         if embed and not hasattr(self.shell, "kernel"):
             raise ProfilerError("--embed needs a notebook. In a terminal, use --save.")
+        variables = self.shell.user_ns | (local_ns or {})
+        baseline = Baseline.named(flags.pop("baseline"), variables, output)
         session = Session(**flags)
         heading = "" if cell is None else f"%%gpuprofile {line}".strip()
         code = Cell.compile(self.shell, heading, _body(cell, statement))
         session._origin, session._is_cell = code.origin, True
-        return code, self._profiling(session, output, quiet, embed)
+        return code, self._profiling(session, output, quiet, embed, baseline)
 
     @contextmanager
     def _profiling(
-        self, session: Session, output: str | None, quiet: bool, embed: bool
+        self,
+        session: Session,
+        output: str | None,
+        quiet: bool,
+        embed: bool,
+        baseline: Baseline | None,
     ) -> Iterator[None]:
         __tracebackhide__ = True
         process = os.getpid()
@@ -91,6 +101,9 @@ class GpuProfileMagics(Magics):
 
                     data, metadata = output_for(session.profile, output)
                     self.shell.display_pub.publish(data, metadata)
+        # A cell that raised never gets here: part of a run would pass for a faster one.
+        if baseline and os.getpid() == process:
+            baseline.show(session.profile)
 
     def await_if_needed(self, lines: list[str]) -> list[str]:
         """An input transformer. IPython never awaits a magic, so a cell that must is rewritten."""

@@ -12,6 +12,7 @@ from typing import Any
 from .._capture.origin import Origin, source_lines
 from .._capture.session import Session
 from .._errors import ProfilerError
+from .baseline import Baseline
 from .flags import add_session_flags
 
 # A longer script shows only the lines that launched or waited.
@@ -20,6 +21,7 @@ _SHORT_SCRIPT = 40
 
 def run_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     parser.usage = "gpuprof run [FLAGS] (SCRIPT | -m MODULE) [ARGUMENTS]"
+    parser.add_argument("--baseline", metavar="FILE", help="compare with the profile in this file")
     add_session_flags(parser)
     return parser
 
@@ -48,6 +50,7 @@ def _starts_flag_or_script(word: str) -> bool:
 def run(words: list[str]) -> int:
     flags, program, is_module = _split(words)
     quiet, name = flags.pop("quiet"), program[0]
+    baseline = Baseline.in_file(flags.pop("baseline"))
     session = Session(**flags)
     sys.argv = list(program)
     sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(name))
@@ -65,6 +68,8 @@ def run(words: list[str]) -> int:
         threading._shutdown()  # type: ignore[attr-defined]
     if os.getpid() == process and not quiet:
         print(session.profile)
+    if baseline and os.getpid() == process and not status:
+        baseline.print(session.profile, apart=not quiet)
     return status or int(bool(session._keeper and session._keeper.failure))
 
 
