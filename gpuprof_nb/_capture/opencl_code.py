@@ -1,30 +1,21 @@
 """Reads the instructions and lines of a kernel that PoCL compiled for the CPU."""
 
 import io
-import os
 import re
 import subprocess
 import tempfile
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from .module_code import Instruction, ModuleCode
+from .source_lines import line_table, read_lines, span_at, split_lines
 
 # What PoCL calls the file that it writes a program's source to.
 _PROGRAM_FILE = re.compile(r"(tempfile[-_].*|program)\.cl")
 _SYMBOL = re.compile(r"[0-9a-f]+ <(.*)>:")
 _INSTRUCTION = re.compile(r"\s*([0-9a-f]+):\s+(\S.*)")
 _OBJDUMP_PATIENCE_S = 30
-
-
-class _Span(NamedTuple):
-    start: int
-    end: int
-    file: str
-    line: int
 
 
 def read_kernel(name: str, image: bytes, source: str, sampled: Sequence[int]) -> ModuleCode:
@@ -35,7 +26,7 @@ def read_kernel(name: str, image: bytes, source: str, sampled: Sequence[int]) ->
     try:
         binary: Any = ELFFile(io.BytesIO(image))
         dwarf = binary.get_section_by_name(".debug_line") and binary.get_dwarf_info()
-        spans = sorted(_line_spans(dwarf)) if dwarf else []
+        spans = line_table(dwarf) if dwarf else []
         declared = _declaration_line(dwarf, name) if dwarf else 0
     except (DWARFError, ELFError) as error:
         cause = f"cannot be read ({error})" if image else "was deleted before it could be read"
@@ -45,15 +36,14 @@ def read_kernel(name: str, image: bytes, source: str, sampled: Sequence[int]) ->
     texts = dict.fromkeys(sampled, "") | _disassemble(image, sampled)
     listing = []
     for pc, text in sorted(texts.items()):
-        position = bisect_right(spans, pc, key=lambda span: span.start) - 1
-        if position >= 0 and pc < (span := spans[position]).end:
+        if span := span_at(spans, pc):
             is_program = _PROGRAM_FILE.fullmatch(Path(span.file).name)
             listing.append(Instruction(pc, text, own_file if is_program else span.file, span.line))
         else:
             listing.append(Instruction(pc, text))
 
     paths = {each.file for each in listing} - {""}
-    files = {path: _lines(source) if path == own_file else _read(path) for path in paths}
+    files = {path: split_lines(source) if path == own_file else read_lines(path) for path in paths}
     notes = []
     if not paths:
         notes.append(
@@ -88,25 +78,6 @@ def _declaration_line(dwarf: Any, name: str) -> int:
     return 0
 
 
-def _line_spans(dwarf: Any) -> Iterator[_Span]:
-    for unit in dwarf.iter_CUs():
-        if program := dwarf.line_program_for_CU(unit):
-            rows = [entry.state for entry in program.get_entries() if entry.state]
-            files = _file_names(program.header)
-            for row, after in pairwise(rows):
-                if row.line and not row.end_sequence and row.address < after.address:
-                    yield _Span(row.address, after.address, files[row.file], row.line)
-
-
-def _file_names(header: Any) -> list[str]:
-    # Before DWARF 5, both lists count from 1.
-    unused = [""] if header.version < 5 else []
-    folders = unused + [os.fsdecode(folder) for folder in header.include_directory]
-    return unused + [
-        str(Path(folders[file.dir_index], os.fsdecode(file.name))) for file in header.file_entry
-    ]
-
-
 def _disassemble(image: bytes, sampled: Sequence[int]) -> dict[int, str]:
     """The instructions of the sampled functions. PoCL's binary has several copies of a kernel."""
     try:
@@ -129,15 +100,3 @@ def _disassemble(image: bytes, sampled: Sequence[int]) -> dict[int, str]:
             functions[-1][int(found[1], 16)] = " ".join(found[2].split())
     hit = (function for function in functions if not function.keys().isdisjoint(sampled))
     return {pc: text for function in hit for pc, text in function.items()}
-
-
-def _read(path: str) -> list[str]:
-    try:
-        return _lines(Path(path).read_text("utf-8", "replace")) if Path(path).is_file() else []
-    except OSError:
-        return []
-
-
-def _lines(text: str) -> list[str]:
-    # A compiler counts fewer characters as ends of lines than str.splitlines does.
-    return re.split(r"\r\n?|\n", text) if text else []

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from ..module_code import Instruction, ModuleCode
-from ..opencl_code import _line_spans, _read, _Span
+from ..source_lines import Span, line_table, read_lines, span_at
 
 _FILE_URI = re.compile(r"file://([^#?]*)(?:[#?]offset=(\w+)&size=(\w+))?")
 _INSTRUCTION = re.compile(r"^\s+(\S.*?)\s*// ([0-9A-F]+):", re.MULTILINE)
@@ -38,8 +38,7 @@ def read_code_object(
     texts = _disassemble(path, list(functions), libraries)
 
     def instruction(pc: int) -> Instruction:
-        position = bisect_right(spans, pc, key=lambda span: span.start) - 1
-        if position >= 0 and pc < (span := spans[position]).end:
+        if span := span_at(spans, pc):
             return Instruction(pc, texts.get(pc, ""), span.file, span.line)
         return Instruction(pc, texts.get(pc, ""))
 
@@ -50,7 +49,7 @@ def read_code_object(
         listings[name] = [instruction(pc) for pc in sorted(listed.union(seen))]
     paths = {each.file for listing in listings.values() for each in listing} - {""}
     notes = [_NO_LINES] * (not paths) + [_NO_TEXT] * (not texts)
-    return ModuleCode(listings, {file: _read(file) for file in paths}, notes)
+    return ModuleCode(listings, {file: read_lines(file) for file in paths}, notes)
 
 
 def _extract(uri: str) -> bytes:
@@ -63,7 +62,7 @@ def _extract(uri: str) -> bytes:
         return file.read(int(place[3] or "0", 0) or -1)
 
 
-def _survey(path: Path, addresses: Sequence[int]) -> tuple[dict[str, range], list[_Span]]:
+def _survey(path: Path, addresses: Sequence[int]) -> tuple[dict[str, range], list[Span]]:
     """The functions that hold any of the sorted addresses, and the binary's line table."""
     from elftools.elf.elffile import ELFFile
 
@@ -79,7 +78,7 @@ def _survey(path: Path, addresses: Sequence[int]) -> tuple[dict[str, range], lis
         if not binary.get_section_by_name(".debug_line"):
             return functions, []
         # A loaded code object is linked, and pyelftools knows none of AMD's relocations.
-        return functions, sorted(_line_spans(binary.get_dwarf_info(relocate_dwarf_sections=False)))
+        return functions, line_table(binary.get_dwarf_info(relocate_dwarf_sections=False))
 
 
 def _disassemble(path: Path, symbols: Sequence[str], libraries: Path) -> dict[int, str]:
