@@ -45,6 +45,20 @@ _MEANINGS = {
     "gmma": "Waiting for a warp group's matrix multiply on the tensor cores.",
     "warpgroup_arrive": "Waiting where a warp group synchronises around its matrix multiplies.",
     "misc": "Held up for a reason that the hardware does not name.",
+    # AMD's.
+    "waitcnt": (
+        "Waiting at an s_waitcnt for earlier memory operations to finish. Look for the loads and"
+        " stores before it."
+    ),
+    "alu_dependency": "Waiting for the result of an earlier arithmetic instruction.",
+    "barrier_wait": "Waiting at a barrier for the workgroup's other waves.",
+    "arbiter_not_win": "Ready, but another wave's instruction was picked to issue.",
+    "arbiter_win_ex_stall": "Picked to issue, but the unit that runs it could not take it yet.",
+    "no_instruction_available": "The next instruction was not yet in the instruction cache.",
+    "internal_instruction": "Running an internal instruction, which goes to no execution unit.",
+    "sleep_wait": "The wave was asleep.",
+    "other_wait": "Some other wait, as for a memory access to be acknowledged (XNACK).",
+    "none": "The wave issued nothing, and the hardware gave no reason.",
 }
 
 
