@@ -167,7 +167,7 @@ void configure(Context& launches, Context& others, bool late) {
     function.kind = kind_of(name);
     (function.kind == Kind::kOther ? rest : essential).push_back(number);
   }
-  launches.add_callback(ROCPROFILER_CALLBACK_TRACING_HIP_STREAM, on_stream);
+  if (knows_streams()) launches.add_callback(ROCPROFILER_CALLBACK_TRACING_HIP_STREAM, on_stream);
   if (state.functions.size() > kFilterBits) return launches.add_callback(kHip, on_call);
   launches.add_callback(kHip, on_call, essential);
   others.add_callback(kHip, on_call, rest);
@@ -196,6 +196,9 @@ Call* current() {
   std::vector<Call>& calls = per_thread<Thread>().calls;
   return calls.empty() ? nullptr : &calls.back();
 }
+
+// Asked for streams, 1.0 throws from any HIP call on hipStreamPerThread or hipStreamLegacy.
+bool knows_streams() { return sdk_minor_version() >= 1; }
 
 uint32_t current_stream() { return per_thread<Thread>().stream; }
 

@@ -30,6 +30,7 @@ bool recording();
 
 // The call that this thread is inside, or null; and the stream that the call is for.
 Call* current();
-uint32_t current_stream();
+uint32_t current_stream();  // Always 0 without knows_streams().
+bool knows_streams();
 
 }  // namespace gp::rocm::calls

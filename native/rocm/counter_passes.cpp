@@ -1,5 +1,8 @@
 #include "rocm/counter_passes.h"
 
+#include <unistd.h>
+
+#include <cstdlib>
 #include <map>
 
 #include "core/json.h"
@@ -26,7 +29,23 @@ rocprofiler_counter_info_v0_t info_of(rocprofiler_counter_id_t counter) {
   return info;
 }
 
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
+
+// The SDK aborts the process if these are missing, as they may be from a package's copy of it.
+void require_definitions() {
+  const char* chosen = std::getenv("ROCPROFILER_METRICS_PATH");
+  std::string folder =
+      chosen ? chosen : folder_of(folder_of(sdk_file())) + "/share/rocprofiler-sdk";
+  for (const char* name : {"/counter_defs.yaml", "/config.yaml"}) {  // Its old and new names.
+    if (access((folder + name).c_str(), R_OK) == 0) return;
+  }
+  throw std::runtime_error("Its counter definitions are not in " + folder +
+                           ". Set ROCPROFILER_METRICS_PATH to the share/rocprofiler-sdk folder " +
+                           "of a ROCm of the same version.");
+}
+
 std::map<std::string, rocprofiler_counter_info_v0_t> offered(const Gpu& gpu) {
+  require_definitions();
   Ids ids;
   auto keep = [](rocprofiler_agent_id_t, rocprofiler_counter_id_t* found, size_t count,
                  void* data) {

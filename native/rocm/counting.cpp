@@ -49,10 +49,11 @@ struct State {
 // Correlations leave their top byte free for the batch.
 constexpr int kBatchShift = 56;
 
+const auto has_gil = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "PyGILState_Check"));
+
 // The filter is Python, and the SDK holds a queue's lock. A thread that has the GIL may be
 // waiting for that lock, so this one must not wait for the GIL without limit.
 bool passes_filter(Progress& progress, gp_text name) {
-  static auto* has_gil = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "PyGILState_Check"));
   if (has_gil && has_gil()) return progress.plan->wanted(name);
   std::unique_lock lock(progress.mutex);
   auto& known = progress.wanted[name];
@@ -124,8 +125,7 @@ void on_dispatch(rocprofiler_dispatch_counting_service_data_t dispatch,
 void on_values(rocprofiler_dispatch_counting_service_data_t, rocprofiler_counter_record_t* values,
                size_t count, rocprofiler_user_data_t carried, void*) {
   guarded([&] {
-    auto* counter_of = sdk().require<decltype(rocprofiler_query_record_counter_id)>(
-        "rocprofiler_query_record_counter_id");
+    auto* counter_of = GP_FIND_ROCM(rocprofiler_query_record_counter_id);
     std::map<uint64_t, double> sums;
     for (size_t i = 0; i < count; ++i) {
       rocprofiler_counter_id_t counter{};

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <map>
 #include <utility>
 
 #include "core/host.h"
@@ -10,10 +11,38 @@
 namespace gp::rocm {
 namespace {
 
-constexpr size_t kBufferBytes = 4 << 20;
+// The SDK keeps two of each buffer, with a 16-byte header for every byte, from the moment that
+// ROCm starts. At each flush it clears all of one's headers, and no kernel can finish meanwhile.
+constexpr size_t kBufferBytes = 128 << 10;
+
+// A lookup takes the dynamic linker's lock. A library that waits for the GPU as it loads holds
+// that, so the functions that our callbacks use are looked up beforehand.
+constexpr const char* kUsedInCallbacks[] = {
+    "rocprofiler_create_counter_config",
+    "rocprofiler_destroy_counter_config",
+    "rocprofiler_get_pc_sampling_instruction_not_issued_reason_name",
+    "rocprofiler_get_status_string",
+    "rocprofiler_get_timestamp",
+    "rocprofiler_iterate_agent_supported_counters",
+    "rocprofiler_query_available_agents",
+    "rocprofiler_query_counter_info",
+    "rocprofiler_query_record_counter_id",
+};
+
+struct Loaded {
+  Library library;
+  std::string file;
+  uint32_t minor_version;
+  std::map<std::string_view, void*> functions;
+};
 
 // A forked child has the library too.
-std::atomic<const Library*> loaded{nullptr};
+std::atomic<const Loaded*> loaded{nullptr};
+
+const Loaded& in_use() {
+  if (const Loaded* found = loaded) return *found;
+  throw std::runtime_error("rocprofiler-sdk is not loaded.");
+}
 
 }  // namespace
 
@@ -29,15 +58,23 @@ void load_sdk(const std::string& path) {
     throw std::runtime_error(path + " is not rocprofiler-sdk 1.x, which comes with ROCm 7.0 " +
                              "and later. Install that.");
   }
-  loaded = new Library(library);
+  auto* found = new Loaded{library, library.provider_of("rocprofiler_get_version"), minor, {}};
+  for (const char* name : kUsedInCallbacks) {
+    if (void* function = library.find<void>(name)) found->functions[name] = function;
+  }
+  loaded = found;
 }
 
-const Library& sdk() {
-  if (const Library* library = loaded) return *library;
-  throw std::runtime_error("rocprofiler-sdk is not loaded.");
-}
-
+const Library& sdk() { return in_use().library; }
 bool has_sdk() { return loaded != nullptr; }
+const std::string& sdk_file() { return in_use().file; }
+uint32_t sdk_minor_version() { return in_use().minor_version; }
+
+void* sdk_function(const char* name) {
+  const auto& known = in_use().functions;
+  auto found = known.find(name);
+  return found != known.end() ? found->second : sdk().require<void>(name);
+}
 
 void make_global(const std::string& path) {
   if (!dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL)) {
@@ -51,7 +88,7 @@ std::string library_at(const void* address) {
 }
 
 int64_t clock_offset() {
-  auto* read = sdk().require<decltype(rocprofiler_get_timestamp)>("rocprofiler_get_timestamp");
+  auto* read = GP_FIND_ROCM(rocprofiler_get_timestamp);
   int64_t offset = 0, tightest = INT64_MAX;
   for (int attempt = 0; attempt < 5; ++attempt) {
     uint64_t theirs = 0;
@@ -103,7 +140,7 @@ void Buffer::create(const Context& context, Receiver receiver) {
     auto lately = static_cast<int64_t>(dropped >= earlier ? dropped - earlier : dropped);
     guarded([&] { self.receiver_({headers, headers + count}, lately); });
   };
-  GP_ROCM(rocprofiler_create_buffer, context.id(), kBufferBytes, kBufferBytes / 2,
+  GP_ROCM(rocprofiler_create_buffer, context.id(), kBufferBytes, kBufferBytes / 8 * 7,
           ROCPROFILER_BUFFER_POLICY_LOSSLESS, +receive, this, &id_);
 }
 

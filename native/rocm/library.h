@@ -13,6 +13,10 @@ namespace gp::rocm {
 void load_sdk(const std::string& path);
 const Library& sdk();
 bool has_sdk();
+// The path by which the dynamic linker, and so the SDK itself, knows it.
+const std::string& sdk_file();
+uint32_t sdk_minor_version();
+void* sdk_function(const char* name);
 
 // Lets rocprofiler-register find the symbols of a library that is already loaded.
 void make_global(const std::string& path);
@@ -30,7 +34,8 @@ inline void check(const char* function, rocprofiler_status_t status) {
   if (status != ROCPROFILER_STATUS_SUCCESS) throw SdkError(function, status);
 }
 
-#define GP_TRY_ROCM(function, ...) sdk().require<decltype(function)>(#function)(__VA_ARGS__)
+#define GP_FIND_ROCM(function) reinterpret_cast<decltype(function)*>(sdk_function(#function))
+#define GP_TRY_ROCM(function, ...) GP_FIND_ROCM(function)(__VA_ARGS__)
 #define GP_ROCM(function, ...) check(#function, GP_TRY_ROCM(function, __VA_ARGS__))
 
 // A set of services that are turned on and off together. The SDK lets one be made, and be given

@@ -60,7 +60,10 @@ enum rocprofiler_code_object_operation_t : uint32_t {
   ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER = 2,
 };
 enum rocprofiler_code_object_storage_type_t : uint32_t { ROCPROFILER_CODE_OBJECT_STORAGE_TYPE_MEMORY = 2 };
-enum rocprofiler_runtime_initialization_operation_t : uint32_t { ROCPROFILER_RUNTIME_INITIALIZATION_HSA = 1 };
+enum rocprofiler_runtime_initialization_operation_t : uint32_t {
+  ROCPROFILER_RUNTIME_INITIALIZATION_HSA = 1,
+  ROCPROFILER_RUNTIME_INITIALIZATION_HIP = 2,
+};
 enum rocprofiler_hip_stream_operation_t : uint32_t { ROCPROFILER_HIP_STREAM_SET = 3 };
 enum rocprofiler_kernel_dispatch_operation_t : uint32_t { ROCPROFILER_KERNEL_DISPATCH_ENQUEUE = 1 };
 enum rocprofiler_memory_copy_operation_t : uint32_t {
@@ -98,6 +101,7 @@ struct rocprofiler_buffer_id_t { uint64_t handle; };
 struct rocprofiler_agent_id_t { uint64_t handle; };
 struct rocprofiler_counter_id_t { uint64_t handle; };
 struct rocprofiler_counter_config_id_t { uint64_t handle; };
+struct rocprofiler_queue_id_t { uint64_t handle; };
 struct rocprofiler_stream_id_t { uint64_t handle; };
 struct rocprofiler_user_data_t { uint64_t value; };
 struct rocprofiler_dim3_t { uint32_t x; uint32_t y; uint32_t z; };
@@ -184,7 +188,7 @@ struct rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t { 
 struct rocprofiler_kernel_dispatch_info_t {
   uint64_t size;
   rocprofiler_agent_id_t agent_id;
-  uint64_t unused_queue;
+  rocprofiler_queue_id_t queue_id;
   uint64_t kernel_id;
   uint64_t dispatch_id;
   uint32_t private_segment_size;

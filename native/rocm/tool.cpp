@@ -57,7 +57,8 @@ void apply(State& state) {
 }
 
 void on_runtime(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t*, void*) {
-  if (record.operation == ROCPROFILER_RUNTIME_INITIALIZATION_HSA) {
+  if (record.operation == ROCPROFILER_RUNTIME_INITIALIZATION_HSA ||
+      record.operation == ROCPROFILER_RUNTIME_INITIALIZATION_HIP) {
     per_process<State>().sees_runtime = true;
   }
 }
@@ -128,8 +129,9 @@ bool runtime_started() {
     auto* each = Library(path).find<decltype(rocprofiler_register_iterate_registration_info)>(
         "rocprofiler_register_iterate_registration_info");
     auto look = [](rocprofiler_register_registration_info_t* info, void* found) {
-      *static_cast<bool*>(found) |=
-          info->common_name && info->common_name == std::string_view("hsa");
+      // HIP offers its functions once, at its first call, which need not start HSA.
+      std::string_view name = info->common_name ? info->common_name : "";
+      *static_cast<bool*>(found) |= name == "hsa" || name == "hip";
       return 0;
     };
     if (each) each(+look, &started);
@@ -143,7 +145,7 @@ rocprofiler_tool_configure_result_t* answer(const void* caller, rocprofiler_clie
     // Another tool may have started the SDK before we looked for it.
     std::string path = library_at(caller);
     load_sdk(path);
-    if (path != sdk().provider_of("rocprofiler_get_version")) {
+    if (path != sdk_file()) {
       throw std::runtime_error(
           "This process has two copies of rocprofiler-sdk. Restart Python "
           "with GPUPROF_ROCPROFILER=" +
@@ -168,6 +170,15 @@ rocprofiler_tool_configure_result_t* forced(uint32_t, const char*, uint32_t,
   return answer(sdk().require<void>("rocprofiler_get_version"), client);
 }
 
+// The variable that the SDK sets here would make every child process load an SDK too, and abort
+// if it found none.
+void configure_now() {
+  constexpr const char* kForceLoad = "ROCPROFILER_REGISTER_FORCE_LOAD";
+  bool was_set = std::getenv(kForceLoad);
+  GP_TRY_ROCM(rocprofiler_force_configure, forced);
+  if (!was_set) unsetenv(kForceLoad);
+}
+
 }  // namespace
 
 void enlist(const std::string& path) {
@@ -184,7 +195,7 @@ void enlist(const std::string& path) {
 
   auto& state = per_process<State>();
   (Lock(state.mutex), state.status.late = late);
-  GP_TRY_ROCM(rocprofiler_force_configure, forced);
+  configure_now();
   Lock lock(state.mutex);
   // An SDK without late start reports success, and then never hears of the runtime.
   if (!state.status.obstacle.empty() || (state.active && (!late || state.sees_runtime))) return;

@@ -65,6 +65,8 @@ class Decoder {
   void add(const rocprofiler_buffer_tracing_kernel_dispatch_record_t& record) {
     using code_objects::Purpose;
     gp_kernel kernel = code_objects::describe(record.dispatch_info);
+    // Copies use no queue, and keep 0 to themselves.
+    if (!calls::knows_streams()) origin_.stream = record.dispatch_info.queue_id.handle + 1;
     Purpose purpose = code_objects::purpose_of(kernel.name);
     if (purpose == Purpose::kCopy || purpose == Purpose::kFill) {
       gp_transfer transfer{};

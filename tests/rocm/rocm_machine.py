@@ -1,43 +1,21 @@
-"""Runs a test in a new process that has the stand-in ROCm, as the SDK starts only once in each.
+"""A machine with the stand-in ROCm, in a new process for each test."""
 
-That is several times quicker than a new pytest, and the libraries are built only once.
-"""
-
-import atexit
 import ctypes
 import os
 import shutil
-import subprocess
-import sys
-import tempfile
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 import pytest
+from stand_in_processes import built, run_apart
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture import backends
 from gpuprof_nb._capture.rocm import discovery
 
 HERE = Path(__file__).parent
-NATIVE = HERE.parents[1] / "native"
 SDK, RUNTIME = "librocprofiler-sdk.so.1", "librocprofiler-register.so.0"
-
-
-@cache
-def built():
-    folder = Path(tempfile.mkdtemp())
-    atexit.register(shutil.rmtree, folder)
-    flags = ["c++", "-std=c++17", "-shared", "-fPIC", "-pthread", f"-I{NATIVE}"]
-    # Without this, a second copy would use the first one's state.
-    flags += ["-Wl,-Bsymbolic"]
-    builds = [
-        subprocess.Popen([*flags, f"-Wl,-soname,{name}", HERE / source, "-o", folder / name])
-        for name, source in ((SDK, "stand_in_sdk.cpp"), (RUNTIME, "stand_in_runtime.cpp"))
-    ]
-    assert [build.wait() for build in builds] == [0, 0]
-    return folder
+SOURCES = {SDK: HERE / "stand_in_sdk.cpp", RUNTIME: HERE / "stand_in_runtime.cpp"}
 
 
 class Machine:
@@ -48,6 +26,9 @@ class Machine:
         discovery.DRIVER = os.devnull
         os.environ["ROCM_PATH"] = str(self.folder / "rocm")
         self.system = self.install("rocm/lib")
+        self.definitions = self.folder / "rocm/share/rocprofiler-sdk/counter_defs.yaml"
+        self.definitions.parent.mkdir(parents=True)
+        self.definitions.touch()
 
     def install(self, where, sdk=SDK):
         folder = self.folder / where
@@ -91,13 +72,11 @@ def on_stand_in(*cases):
     """Runs the test with a `Machine`, once for each tuple of further arguments."""
 
     def decorate(body):
-        def test(case, tmp_path):
+        def test(case, tmp_path, tmp_path_factory):
             if discovery.has_driver():
                 pytest.skip("the real driver is here")
-            call = (body.__module__, body.__name__, str(built()), str(tmp_path), *case)
-            environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-            code = f"import rocm_machine; rocm_machine.run{call!r}"
-            subprocess.run([sys.executable, "-c", code], env=environment, check=True, timeout=50)
+            folders = str(built(tmp_path_factory, SOURCES)), str(tmp_path)
+            run_apart(run, tmp_path, body.__module__, body.__name__, *folders, *case)
 
         test.body = body
         return pytest.mark.parametrize("case", cases or [()], ids=str)(test)

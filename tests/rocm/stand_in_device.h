@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <stdexcept>
 
 #include "stand_in_state.h"
 
@@ -129,7 +130,7 @@ void dispatch(const char* symbol, int gpu, uint32_t threads) {
   if (state.came_late && !sees_old_queues) return;
   std::lock_guard queue(state.queue);
   rocprofiler_kernel_dispatch_info_t info{
-      0,           {kFirstGpu + gpu}, 1, load(symbol), ++state.last_id, 16, 4096,
+      0,           {kFirstGpu + gpu}, {4}, load(symbol), ++state.last_id, 16, 4096,
       {256, 1, 1}, {threads, 1, 1},   {}};
   rocprofiler_callback_tracing_kernel_dispatch_data_t data{0, 0, 0, info};
   announce(ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH, ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, &data,
@@ -162,6 +163,11 @@ void call(const char* name, void* first_argument, int stream, const std::functio
   auto* known = std::find(std::begin(kFunctions), std::end(kFunctions), std::string(name));
   rocprofiler_callback_tracing_hip_stream_data_t in{0, {uint64_t(stream)}};
   rocprofiler_callback_tracing_hip_api_data_t data{0, first_argument};
+  constexpr int kStreamPerThread = 2;
+  for (Context& context : state.contexts) {
+    bool asks = context.running && context.callbacks.count(ROCPROFILER_CALLBACK_TRACING_HIP_STREAM);
+    if (asks && version < 10100 && stream == kStreamPerThread) throw std::out_of_range("stream");
+  }
   current_call = ++state.last_id;
   announce(ROCPROFILER_CALLBACK_TRACING_HIP_STREAM, ROCPROFILER_HIP_STREAM_SET, &in, [&] {
     announce(ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API, known - kFunctions, &data, body);

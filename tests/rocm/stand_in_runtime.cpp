@@ -18,9 +18,17 @@ Table table{[](const char*, void*, int, const std::function<void()>& body) { bod
 bool started = false;
 int device = 0;
 
+// Stands in for a library that waits for the GPU as it loads.
+__attribute__((constructor)) void on_load() {
+  if (!std::getenv("STAND_IN_WAITS_ON_LOAD")) return;
+  reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "finish_work"))();
+}
+
 }  // namespace
 
 extern "C" {
+
+const char* first_to_start = "hsa";
 
 void rocprofiler_register_invoke_all_registrations() {
   if (!started || !dlsym(RTLD_DEFAULT, "rocprofiler_configure")) return;
@@ -31,7 +39,7 @@ void rocprofiler_register_invoke_all_registrations() {
 
 int rocprofiler_register_iterate_registration_info(
     int (*each)(gp::rocm::rocprofiler_register_registration_info_t*, void*), void* data) {
-  gp::rocm::rocprofiler_register_registration_info_t info{sizeof info, "hsa"};
+  gp::rocm::rocprofiler_register_registration_info_t info{sizeof info, first_to_start};
   if (started) each(&info, data);
   return 0;
 }

@@ -48,6 +48,7 @@ void rocprofiler_set_api_table(Table* table) {
 
 Status rocprofiler_force_configure(rocprofiler_configure_func_t configure) {
   if (state.initialised != 0) return ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED;
+  setenv("ROCPROFILER_REGISTER_FORCE_LOAD", "1", 1);
   initialise(configure);
   void* runtime = dlopen("librocprofiler-register.so.0", RTLD_LAZY | RTLD_NOLOAD);
   if (!late_start || !runtime) return kOk;
@@ -112,6 +113,7 @@ Status rocprofiler_create_buffer(rocprofiler_context_id_t owner, size_t size, si
   REFUSE_IF(owner.handle - 1 >= state.contexts.size(), CONTEXT_NOT_FOUND);
   REFUSE_IF(id->handle != 0, SERVICE_ALREADY_CONFIGURED);
   REFUSE_IF(watermark > size, INVALID_ARGUMENT);
+  header_bytes += 2 * size * sizeof(rocprofiler_record_header_t);
   state.buffers.push_back({take, data, {}});
   return id->handle = state.buffers.size(), kOk;
 }
@@ -132,6 +134,11 @@ Status rocprofiler_flush_buffer(rocprofiler_buffer_id_t id) {
     buffer.records.clear();
   }).join();
   return kOk;
+}
+
+// As the SDK's own thread does, when work fills a buffer.
+void finish_work() {
+  for (int i = 0; i < 3; ++i) rocprofiler_flush_buffer({1});
 }
 
 Status rocprofiler_configure_callback_tracing_service(rocprofiler_context_id_t id,
@@ -185,6 +192,13 @@ Status rocprofiler_iterate_agent_supported_counters(
     rocprofiler_agent_id_t agent,
     Status (*take)(rocprofiler_agent_id_t, rocprofiler_counter_id_t*, size_t, void*), void* data) {
   REFUSE_IF(agent.handle < kFirstGpu, AGENT_NOT_FOUND);
+  Dl_info self;
+  dladdr(&version, &self);
+  std::string file = self.dli_fname;
+  const char* chosen = getenv("ROCPROFILER_METRICS_PATH");
+  std::string folder =
+      chosen ? chosen : file.substr(0, file.rfind('/')) + "/../share/rocprofiler-sdk";
+  if (access((folder + "/counter_defs.yaml").c_str(), F_OK) != 0) std::abort();
   rocprofiler_counter_id_t ids[] = {{1}, {2}, {3}, {4}, {5}};
   return take(agent, ids, agent.handle == kFirstGpu ? 5 : 1, data);
 }

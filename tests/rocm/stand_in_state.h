@@ -14,9 +14,10 @@
 #include "stand_in.h"
 
 extern "C" {
-int version = 10000, late_start = 0, sees_old_queues = 1, room_for_records = -1;
+int version = 10100, late_start = 0, sees_old_queues = 1, room_for_records = -1;
 int hip_functions = 11, sampling_status = 0, sampling_methods = 2;
-int refusals = 0;  // Calls that broke a rule of the SDK's.
+size_t header_bytes = 0;  // What the real one would keep, and clear at each flush.
+int refusals = 0;         // Calls that broke a rule of the SDK's.
 int running_contexts = 0, counters_configured = 0, sampling_interval = 0, sampling_method = 0;
 const char* image = nullptr;  // The one code object, and the address sampled in it.
 uint64_t image_size = 0, sampled_address = 0;

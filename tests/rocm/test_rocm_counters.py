@@ -87,3 +87,16 @@ def test_counters_or_samples_asked_for_after_rocm_started_give_the_fix(machine):
         assert profile.kernels["replayed"].tolist() == [False]
         assert (len(profile.counters), len(profile.samples)) == (0, 0)
         assert [f"%env GPUPROF_ROCM={mode}" in note for note in profile.notes] == [True]
+
+
+@on_stand_in()
+def test_an_sdk_without_its_counter_definitions_gives_the_fix_and_does_not_abort(machine):
+    moved = machine.definitions.rename(machine.folder / machine.definitions.name)
+    machine.load_extension()
+
+    def device():
+        return next(each for each in gp.devices() if each.backend == "rocm")
+
+    assert "Set ROCPROFILER_METRICS_PATH" in device().why_not["counters"]
+    os.environ["ROCPROFILER_METRICS_PATH"] = str(moved.parent)
+    assert "counters" in device().modes

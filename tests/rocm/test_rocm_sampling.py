@@ -12,6 +12,7 @@ from rocm_machine import on_stand_in, session
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture.rocm.code_object import read_code_object
+from gpuprof_nb._views.stall_reasons import meaning
 
 KERNEL = """
 .file 1 "{source}"
@@ -105,6 +106,12 @@ def test_methods_are_listed_and_a_driver_that_cannot_sample_says_so(machine):
         machine.import_hip().launch(b"f", 0, 0, 64)
     assert len(running.profile.kernels) == 1
     assert ["driver is too old" in note for note in running.profile.notes] == [True]
+
+
+def test_each_of_the_sdks_stall_reasons_has_a_meaning_of_its_own():
+    reasons = """none no_instruction_available alu_dependency waitcnt internal_instruction
+    barrier_wait arbiter_not_win arbiter_win_ex_stall other_wait sleep_wait"""
+    assert len({meaning(reason) for reason in reasons.split()} - {meaning("unknown")}) == 10
 
 
 def test_an_amd_code_object_inside_a_library_gives_instructions_and_lines(tmp_path):

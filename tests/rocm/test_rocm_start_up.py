@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import subprocess
 import sys
 
 import pytest
@@ -10,6 +11,11 @@ from rocm_machine import SDK, on_stand_in, session
 import gpuprof_nb as gp
 from gpuprof_nb._capture import backends
 from gpuprof_nb._capture.rocm import discovery
+
+
+def variables():
+    """What a child would inherit. os.environ misses the changes that C makes."""
+    return {line.split(b"=")[0] for line in subprocess.check_output(["env", "-0"]).split(b"\0")}
 
 
 def traced(hip):
@@ -30,12 +36,13 @@ def test_a_machine_without_the_driver_is_left_as_it_is(monkeypatch):
 
 @on_stand_in()
 def test_a_runtime_first_imported_in_the_session_is_traced_and_pays_for_nothing_more(machine):
-    environment = set(os.environ)
+    environment = variables()
     with session() as running:
         machine.import_hip().launch(b"first", 0, 0, 64)
     assert running.profile.kernels["name"].tolist() == ["first"]
     assert (machine["counters_configured"], machine["sampling_interval"]) == (0, 0)
-    assert not any("ROC" in name for name in set(os.environ) - environment)
+    assert machine["header_bytes"] <= 4 << 20
+    assert not any(b"ROC" in name for name in variables() - environment)
 
 
 @on_stand_in()
@@ -44,16 +51,18 @@ def test_late_start_traces_a_running_hip_and_says_what_it_cannot_see(machine):
     hip.call(b"hipGetDevice")
     machine["late_start"] = 1
     assert traced(hip) == (["f"], "")
+    assert b"ROCPROFILER_REGISTER_FORCE_LOAD" not in variables()
     machine["sees_old_queues"] = 0
     names, notes = traced(hip)
     assert names == []
     assert "queues that HIP made before" in notes
 
 
-@on_stand_in(("HIP",), ("rocprofiler-sdk",))
-def test_starting_too_late_gives_the_fix_in_the_profile_and_for_the_doctor(machine, earlier):
+@on_stand_in(("HIP", b"hsa"), ("HIP", b"hip"), ("rocprofiler-sdk", b""))
+def test_starting_too_late_gives_the_fix_in_the_profile_and_for_the_doctor(machine, earlier, part):
     hip = machine.import_hip()
     if earlier == "HIP":
+        ctypes.c_char_p.in_dll(hip, "first_to_start").value = part
         hip.call(b"hipGetDevice")
     else:
         ctypes.CDLL(str(machine.system / SDK)).lock_configuration()

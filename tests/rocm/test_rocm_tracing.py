@@ -50,6 +50,25 @@ def test_kernels_have_their_name_line_device_shape_time_and_occupancy(machine, h
     assert running.profile.calls["name"].tolist() == ["hipMalloc"]
 
 
+@on_stand_in((10000, 5), (10100, 2))
+def test_the_per_thread_stream_works_and_an_old_sdk_gives_queues(machine, version, stream):
+    machine["version"] = version
+    hip = machine.start()
+    with session() as running:
+        hip.launch(b"f", 0, 2, 64)
+    assert running.profile.kernels["stream"].tolist() == [stream]
+
+
+@on_stand_in()
+def test_a_library_that_waits_for_the_gpu_as_it_loads_does_not_hang(machine):
+    hip = machine.start()
+    with session() as running:
+        hip.launch(b"f", 0, 0, 64)
+        os.environ["STAND_IN_WAITS_ON_LOAD"] = "1"
+        machine.import_hip(machine.install("another"))
+    assert running.profile.kernels["name"].tolist() == ["f"]
+
+
 @on_stand_in()
 def test_graphs_fills_ranges_and_the_demo_workload_are_recorded(machine):
     hip = machine.start()

@@ -1,0 +1,85 @@
+"""Builds stand-in libraries once in a run, and gives each test of them a process of its own.
+
+A vendor's runtime starts only once in a process. The processes are forked from one that has done
+the imports and loaded no collector, which is many times quicker than a new Python.
+"""
+
+import atexit
+import fcntl
+import os
+import signal
+import subprocess
+import sys
+from ast import literal_eval
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+NATIVE = Path(__file__).parents[1] / "native"
+PATIENCE_S = 50
+
+
+def built(tmp_path_factory, sources):
+    """The folder of the libraries, given the source for each soname."""
+    run = tmp_path_factory.getbasetemp()
+    folder = (run.parent if "PYTEST_XDIST_WORKER" in os.environ else run) / min(sources)
+    folder.mkdir(exist_ok=True)
+    # Without -Bsymbolic, a second copy would use the first one's state.
+    flags = ["c++", "-std=c++17", "-shared", "-fPIC", "-pthread", "-Wl,-Bsymbolic", f"-I{NATIVE}"]
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        builds = [
+            subprocess.Popen([*flags, f"-Wl,-soname,{name}", source, "-o", folder / name])
+            for name, source in sources.items()
+            if not (folder / name).exists()
+        ]
+        assert {build.wait() for build in builds} <= {0}
+    return folder
+
+
+def run_apart(function, tmp_path, *arguments):
+    """Calls a module's function in a new process. The arguments must be literals."""
+    output, server = tmp_path / "output.txt", _server()
+    request = (str(output), function.__module__, function.__name__, arguments)
+    try:
+        print(repr((sys.path, *request)), file=server.stdin, flush=True)
+        status = int(server.stdout.readline())
+    except BaseException:
+        _server.cache_clear()  # Its late answer would be taken for the next test's.
+        raise
+    if status != 0:
+        pytest.fail(f"its process exited with {status}\n{output.read_text()}", pytrace=False)
+
+
+@cache
+def _server():
+    server = subprocess.Popen(
+        [sys.executable, "-c", f"import {__name__}; {__name__}.serve()"],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    atexit.register(server.communicate)
+    return server
+
+
+def serve():
+    import_module("cffi").FFI().cdef("int warms_the_parser;")
+    for line in sys.stdin:
+        sys.path[:], output, module, name, arguments = literal_eval(line)
+        function = getattr(import_module(module), name)
+        if (child := os.fork()) == 0:
+            _run(function, arguments, output)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+
+
+def _run(function, arguments, output):
+    with open(output, "w") as file:
+        for stream in (1, 2):
+            os.dup2(file.fileno(), stream)
+    signal.alarm(PATIENCE_S)
+    function(*arguments)
+    sys.exit(0)  # A full exit, as a crash there is a fault too.
