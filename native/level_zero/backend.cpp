@@ -106,11 +106,14 @@ class LevelZeroBackend : public Backend {
                                "cell again.");
     }
     per_process<Launches>().reset();
+    // A launch that overlapped the last stop may have added a queue, which may be gone by now.
+    per_process<Queues>().clear();
     try {
       views::enable();
+      // Before any queue is learnt of, so that none is destroyed unseen.
+      calls::set_enabled(true);
       GP_PTI(ptiCallbackSubscribe, &subscriber_, calls::on_append, nullptr);
       GP_PTI(ptiCallbackEnableDomain, subscriber_, pti::kDomainAppended, 1, 0);
-      calls::set_enabled(true);
     } catch (const std::runtime_error&) {
       stop();
       throw;

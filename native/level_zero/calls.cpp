@@ -163,9 +163,16 @@ std::vector<std::string> names() {
 }
 
 void set_enabled(bool enabled) {
-  // One serves every session, as destroying it would stall until each thread's wait has ended.
-  static Handle tracer = make_tracer(std::make_index_sequence<std::size(kFunctions)>());
-  GP_ZE(zelTracerSetEnabled, tracer, enabled);
+  // None is destroyed, as that would stall until each thread's wait has ended.
+  static Handle tracer = nullptr;
+  Result result = tracer ? GP_TRY_ZE(zelTracerSetEnabled, tracer, enabled) : 0;
+  // One that was disabled while any thread was inside a call can never be enabled again.
+  if (enabled && (!tracer || result != 0)) {
+    tracer = nullptr;
+    tracer = make_tracer(std::make_index_sequence<std::size(kFunctions)>());
+    result = GP_TRY_ZE(zelTracerSetEnabled, tracer, true);
+  }
+  check_ze(result, "zelTracerSetEnabled");
 }
 
 void on_append(uint32_t domain, uint32_t, uint32_t, Handle, void* data, void*, void**) {
