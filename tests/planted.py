@@ -8,15 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SETUP = r"""
-import itertools, time, uuid
-import cupy, torch, torch.nn.functional as F
+import time, uuid, warnings
+import cupy, torch
+warnings.filterwarnings("ignore", "ExternalStream")
 
 def kernel(name, body, extra=""):
     source = f'extern "C" __global__ void {name}(float* x, int n) {{ {body} }} //{extra}'
     return cupy.RawKernel(source, name)
 
+def current_stream():
+    return cupy.cuda.ExternalStream(torch.cuda.current_stream().cuda_stream)
+
 def launch(kernel, blocks, threads, x, n=None, shared=0):
-    with cupy.cuda.ExternalStream(torch.cuda.current_stream().cuda_stream):
+    with current_stream():
         n = x.numel() if n is None else n
         kernel((blocks,), (threads,), (x.data_ptr(), cupy.int32(n)), shared_mem=shared)
 
@@ -51,7 +55,7 @@ with torch.cuda.graph(graph):
         slow_layer(medium)
 
 def later(ms):
-    with cupy.cuda.ExternalStream(torch.cuda.current_stream().cuda_stream) as stream:
+    with current_stream() as stream:
         stream.launch_host_func(time.sleep, ms / 1000)
 """
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._names import short_name
-from ..._profile import Profile
+from ..._profile import Profile, empty_table
 from ..._table import Array, Table
 from ..._units import counted, duration, percent
 from ..activity import named
@@ -25,8 +25,12 @@ _TINY_NS, _MANY = 5_000, 100
 
 def idle_findings(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
     if len(gaps):
-        yield from _allocation(profile, gaps)
-        yield from _warm_up(profile, gaps)
+        allocations, frees = _calls(profile, _ALLOCATES), _calls(profile, _FREES)
+        # Without the frees, it is a caching allocator that is filling up.
+        churns = min(_count(allocations), _count(frees)) >= LOOP
+        if churns:
+            yield _allocation(allocations, frees, gaps)
+        yield from _warm_up(profile, gaps, [empty_table("calls")] if churns else allocations)
         yield from stall_findings(profile, gaps)
     yield from _tiny_kernels(profile.kernels, gaps)
     if len(gaps):
@@ -41,17 +45,13 @@ def _count(tables: list[Table]) -> int:
     return sum(map(len, tables))
 
 
-def _allocation(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
-    allocations, frees = _calls(profile, _ALLOCATES), _calls(profile, _FREES)
-    # Without the frees, it is a caching allocator that is filling up.
-    if min(_count(allocations), _count(frees)) < LOOP:
-        return
+def _allocation(allocations: list[Table], frees: list[Table], gaps: Gaps) -> Finding:
     calls = allocations + frees
     idle = gaps.claim(gaps.during(union_of(*calls))).sum()
     lines, starts, ends = (
         np.concatenate([table[name] for table in calls]) for name in ("line", "start_ns", "end_ns")
     )
-    yield Finding(
+    return Finding(
         kind="allocation_in_loop",
         title="Memory is allocated and freed over and over",
         evidence=f"The device was idle for {duration(idle)} of the "
@@ -62,7 +62,7 @@ def _allocation(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
     )
 
 
-def _warm_up(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
+def _warm_up(profile: Profile, gaps: Gaps, allocations: list[Table]) -> Iterator[Finding]:
     kernels, loads = profile.kernels, _calls(profile, _LOADS)
     names, backends = kernels._text("name"), kernels._text("backend")
     firsts = np.full(len(names.values), len(kernels))
@@ -77,7 +77,7 @@ def _warm_up(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
     cupti = rows[backends.values[backends.codes[gaps.kernel[rows]]] == "cuda"]
     gaps.observed_ns -= round(slow[cupti].sum())
     slow[cupti] = 0
-    grown = gaps.claim(gaps.during(union_of(*_calls(profile, _ALLOCATES))))
+    grown = gaps.claim(gaps.during(union_of(*allocations)))
 
     stakes = compiled + slow + grown
     if not stakes.any():
