@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ._device import Device
+from ._errors import ProfilerError
+from ._process import Process
 from ._table import Table, Text
 
 if TYPE_CHECKING:
@@ -117,11 +119,27 @@ class Profile:
     _windows: Table = field(default_factory=lambda: empty_table("windows"))
     _source: Source = field(default_factory=Source)
     _code: SampledCode = field(default_factory=SampledCode)
+    _process: Process | None = None
 
     @property
     def _lacks_start_times(self) -> bool:
         """Some tools give only durations, or no times. Their kernels all start at 0."""
         return len(self.kernels) > 0 and not (len(self.calls) or self.kernels["start_ns"].any())
+
+    def _count(self, table: str) -> int:
+        """Unlike `len`, this needs no events from a merged profile."""
+        return len(getattr(self, table))
+
+    def _noted(self, before: Sequence[str] = (), after: Sequence[str] = ()) -> Profile:
+        """With more notes. Unlike `dataclasses.replace`, this works on a merged profile."""
+        return replace(self, notes=[*before, *self.notes, *after])
+
+    def rank(self, rank: int) -> Profile:
+        """One process's whole profile, on its own clock."""
+        own = self._process.rank if self._process else 0
+        if rank != own:
+            raise ProfilerError(f"There is no rank {rank!r}. The profile has rank {own}.")
+        return self
 
     # These methods are a front for the later stages, which import this module.
 
@@ -142,6 +160,12 @@ class Profile:
         from ._analysis.findings import findings_of
 
         return findings_of(self)
+
+    def ranks(self) -> Table:
+        """One row per process: where its time went, and how its clock stands to the others'."""
+        from ._analysis.ranks import Member, digest_of, merged
+
+        return merged([Member(self._process or Process(0), digest_of(self), lambda: self)]).ranks()
 
     def operators(self) -> Table:
         """One row per PyTorch operator or module that launched work. It needs `--ops`."""

@@ -39,8 +39,9 @@ def joined(parts: Sequence[Profile]) -> Profile:
         _waits=table("_waits"),
         _chores=table("_chores"),
         _windows=table("_windows"),
+        _process=parts[-1]._process or parts[0]._process,
         _source=Source(
-            _overlaid(source.lines for source in sources),
+            overlaid(source.lines for source in sources),
             sources[0].shown,
             _each_overlaid([source.inner for source in sources]),
         ),
@@ -80,11 +81,11 @@ def _in_time_order(table: Table) -> tuple[Table, Array]:
     return table._take(order), order
 
 
-def _overlaid(texts: Iterable[Sequence[str]]) -> list[str]:
+def overlaid(texts: Iterable[Sequence[str]]) -> list[str]:
     """Each part keeps only the lines that it needs, and has the rest blank."""
     return [max(line) for line in zip_longest(*texts, fillvalue="")]
 
 
 def _each_overlaid(files: Sequence[Mapping[str, Sequence[str]]]) -> dict[str, list[str]]:
     names = dict.fromkeys(name for each in files for name in each)
-    return {name: _overlaid(each.get(name, ()) for each in files) for name in names}
+    return {name: overlaid(each.get(name, ()) for each in files) for name in names}

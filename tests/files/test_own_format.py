@@ -62,7 +62,7 @@ def test_kernels_that_were_filtered_out_leave_no_name_in_the_file(cl_notebook, t
 
 
 def test_a_newer_version_is_refused_by_name(saved):
-    saved.write_bytes(saved.read_bytes().replace(b'"version":1', b'"version":7'))
+    saved.write_bytes(saved.read_bytes().replace(b'"version":2', b'"version":7'))
     with pytest.raises(gp.ProfilerError, match=r"version 7 of the format.*Upgrade"):
         gp.load(saved)
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ..own.layout import Part
 
-VERSION = 1
+VERSION = 2
 CATEGORIES = {"ranges": "range", "calls": "call", "kernels": "kernel", "transfers": "transfer"}
 """The tables whose rows are slices. The rows of the others are metadata, which viewers ignore."""
 LAYER_CATEGORIES = {"sycl": "SYCL", "ur": "API", "level_zero": "API", "cuda": "API"}

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import msgspec
 
 from ..._device import Device
+from ..._process import Process
 from ..._profile import TABLES, Profile, SampledCode, Source
 from ..._table import Table
 
-VERSION = 1
+VERSION = 2
 HEADER = "gpuprof.json"
 _PRIVATE_TABLES = ("waits", "chores", "windows")
 STORED_TABLES = (*TABLES, *_PRIVATE_TABLES, "instructions")
@@ -37,6 +38,7 @@ class Part:
     inner_sources: Mapping[str, Sequence[str]]
     kernel_sources: Mapping[str, Sequence[str]]
     lost_samples: int
+    process: Process | None = None
 
     @classmethod
     def of(cls, profile: Profile, *, last: bool) -> "Part":
@@ -54,6 +56,7 @@ class Part:
             source.inner,
             code.files,
             int(code.lost_samples),
+            profile._process,
         )
 
     def profile(self, tables: dict[str, Table]) -> Profile:
@@ -69,6 +72,7 @@ class Part:
             notes=self.notes,
             _source=Source(self.source, shown, self.inner_sources),
             _code=SampledCode(instructions, self.kernel_sources, self.lost_samples),
+            _process=self.process,
         )
 
 

@@ -1,0 +1,163 @@
+"""All that an overview needs of one rank, in a size that does not grow with its events."""
+
+import re
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ..._device import Device
+from ..._errors import ProfilerError
+from ..._profile import TABLES, Profile
+from ..._table import Column, Table, Text
+from ..activity import Activity, activity_of, communicates, named
+from ..findings import Finding
+from ..findings.gaps import Gaps
+from ..groups import group, sum_by
+from ..intervals import Intervals, covered_within, length, union_of, without
+from .kernel_times import sketch_of
+
+_MARK = b"gpuprof digest 1"
+_BINS = 512
+_COLLECTIVES = 256
+# torch.profiler names the ranges of gloo's and MPI's collectives so, and users their own.
+_HOST_COLLECTIVE = re.compile(r"^(gloo:|mpi:|(MPI_)?(barrier|all_?reduce|all_?gather)$)", re.I)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Digest:
+    """Its times are on the rank's own clock."""
+
+    start_ns: int
+    end_ns: int
+    timed: bool
+    """False where the tool gave durations alone."""
+    rows: dict[str, int]
+    dropped: int
+    notes: list[str]
+    devices: list[Device]
+    device_numbers: list[int]
+    """All that the tables and `devices` use."""
+    source: list[str]
+    shown: tuple[int, int]
+    summary: Table
+    sketch: Table
+    lines: Table
+    activity: Activity
+    last_work_ns: int
+    host_collective_ns: int
+    """In ranges that name a collective."""
+    own_time: Table
+    """By `line`: `device_ns` of work but for communication, and `idle_ns` ahead of any work."""
+    so_far: Table
+    """At even steps of `time_ns`, the `busy_ns` and `exposed_ns` (communication alone) so far."""
+    collectives: Table
+    """The first few communication kernels."""
+    findings: list[Finding]
+
+    def to_bytes(self) -> bytes:
+        return _MARK + zlib.compress(msgspec.msgpack.encode(self, enc_hook=_packed), 1)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Digest":
+        if bytes(data[: len(_MARK)]) != _MARK:
+            raise ProfilerError(
+                "A rank's digest is not from this version of gpuprof-nb. Install the same "
+                "version everywhere."
+            )
+        try:
+            content = zlib.decompressobj().decompress(data[len(_MARK) :], 1 << 30)
+            return msgspec.msgpack.decode(content, type=cls, dec_hook=_unpacked)
+        except (zlib.error, msgspec.DecodeError, ValueError, TypeError) as error:
+            raise ProfilerError(f"A rank's digest is damaged ({error}). Make it again.") from None
+
+
+def digest_of(profile: Profile) -> Digest:
+    kernels, transfers = profile.kernels, profile.transfers
+    talking = communicates(kernels)
+    spans = Table({name: kernels._columns[name] for name in ("name", "start_ns", "end_ns")})
+    busy, summary = union_of(kernels, transfers), profile.summary()
+    numbers = {device.index for device in profile.devices}
+    for table in (kernels, transfers, profile.metrics):
+        numbers.update(group(table["device"])[0].tolist())
+    collectives = spans._take(np.flatnonzero(talking)[:_COLLECTIVES])
+    exposed = without(union_of(spans._take(talking)), union_of(spans._take(~talking)))
+    in_collectives = union_of(profile.ranges._take(named(profile.ranges, _HOST_COLLECTIVE)))
+    return Digest(
+        start_ns=int(profile.start_ns),
+        end_ns=int(profile.end_ns),
+        timed=not profile._lacks_start_times,
+        rows={name: len(getattr(profile, name)) for name in TABLES},
+        dropped=int(profile.dropped),
+        notes=list(profile.notes),
+        devices=list(profile.devices),
+        device_numbers=sorted(numbers),
+        source=list(profile._source.lines),
+        shown=(profile._source.shown.start, profile._source.shown.stop),
+        summary=summary._with(name=Text.of(summary["name"])),
+        sketch=sketch_of(kernels, summary),
+        lines=profile.lines(),
+        activity=activity_of(profile),
+        last_work_ns=int(busy[1][-1] if len(busy[1]) else profile.start_ns),
+        host_collective_ns=length(in_collectives),
+        own_time=_own_time(profile, in_collectives),
+        so_far=_so_far(profile, busy, exposed),
+        collectives=collectives._with(name=Text.of(collectives["name"])),
+        findings=profile.findings(),
+    )
+
+
+def _own_time(profile: Profile, in_collectives: Intervals) -> Table:
+    kernels, transfers = profile.kernels, profile.transfers
+    lines = [kernels["line"], transfers["line"]]
+    times = [kernels._durations() * ~communicates(kernels), transfers._durations()]
+    if (len(kernels) or len(transfers)) and not profile._lacks_start_times:
+        gaps = Gaps(profile)
+        lines.append(gaps.lines * gaps.followed)
+        times.append(gaps.ends - gaps.starts - gaps.during(in_collectives))
+    distinct, codes = group(np.concatenate(lines))
+    spent, work = np.concatenate(times), len(kernels) + len(transfers)
+    return Table(
+        {
+            "line": distinct,
+            "device_ns": sum_by(codes[:work], spent[:work], len(distinct)),
+            "idle_ns": sum_by(codes[work:], spent[work:], len(distinct)),
+        }
+    )
+
+
+def _so_far(profile: Profile, busy: Intervals, exposed: Intervals) -> Table:
+    start, end = int(busy[0].min(initial=profile.start_ns)), busy[1].max(initial=profile.end_ns)
+    times = start + np.linspace(0, int(end) - start, _BINS + 1).astype(np.int64)
+    starts = np.full(len(times), start)
+    return Table(
+        {
+            "time_ns": times,
+            "busy_ns": covered_within(busy, starts, times),
+            "exposed_ns": covered_within(exposed, starts, times),
+        }
+    )
+
+
+def _packed(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    return {
+        name: ("text", b"", value[name].tolist())
+        if isinstance(column, Text)
+        else (column.dtype.str, column.tobytes(), [])
+        for name, column in value._columns.items()
+    }
+
+
+def _unpacked(_: type, value: Any) -> Table:
+    packed = msgspec.convert(value, dict[str, tuple[str, bytes, list[str]]])
+    columns: dict[str, Column] = {
+        name: Text.of(strings) if kind == "text" else np.frombuffer(data, np.dtype(kind))
+        for name, (kind, data, strings) in packed.items()
+    }
+    if len({len(column) for column in columns.values()}) != 1:
+        raise ValueError("a table's columns differ in length")
+    return Table(columns)

@@ -1,0 +1,60 @@
+"""Says once what several ranks have to say."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from ..._units import duration
+from ..findings import Finding, ranked
+from .clocks import Offset
+from .members import Member, ranks_named, runs_named
+from .stragglers import straggler
+
+
+def folded_findings(members: Sequence[Member], offsets: Sequence[Offset]) -> list[Finding]:
+    """The time at stake in a folded finding is the mean over the ranks that ran anything."""
+    alike: dict[tuple[str, int], list[tuple[Finding, int, int]]] = defaultdict(list)
+    for member, offset in zip(members, offsets, strict=True):
+        for finding in member.digest.findings:
+            alike[finding.kind, finding.line].append((finding, member.process.rank, offset.ns))
+    working = sum(1 for member in members if member.digest.activity.busy_ns) or 1
+    slowest = straggler(members, offsets)
+    found = [slowest[1]] if slowest else []
+    for cases in alike.values():
+        worst, rank, shift = max(cases, key=lambda case: case[0].at_stake_ns)
+        stakes = [finding.at_stake_ns for finding, _, _ in cases]
+        if slowest and worst.kind == "exposed_communication":
+            # That much of it is waiting, which overlap would not cure.
+            stakes = [max(stake - slowest[1].at_stake_ns, 0) for stake in stakes]
+        count = len({rank for _, rank, _ in cases})
+        found.append(
+            replace(
+                worst,
+                evidence=f"On {count:,} of {len(members):,} ranks, and most on rank {rank} "
+                f"({duration(worst.at_stake_ns)}). {worst.evidence}",
+                at_stake_ns=sum(stakes) // working,
+                start_ns=worst.start_ns + shift,
+                end_ns=worst.end_ns + shift,
+            )
+        )
+    return ranked(found, 0)
+
+
+def folded_notes(members: Sequence[Member]) -> list[str]:
+    ranks_of: dict[str, list[int]] = defaultdict(list)
+    for member in members:
+        for note in dict.fromkeys(member.digest.notes):
+            ranks_of[note].append(member.process.rank)
+    return [
+        f"{'Every rank' if len(ranks) == len(members) else ranks_named(ranks).capitalize()}: {note}"
+        for note, ranks in ranks_of.items()
+    ]
+
+
+def missing_ranks(members: Sequence[Member]) -> list[str]:
+    """The members must be in order of rank."""
+    size = max(member.process.world_size for member in members)
+    ranks = [-1, *(member.process.rank for member in members), size]
+    runs = [(before + 1, after - 1) for before, after in pairwise(ranks) if after - before > 1]
+    return [f"There is no profile of {runs_named(runs)}."] if runs else []

@@ -1,0 +1,74 @@
+"""Kernel times by name over all ranks. All is exact but the median, which is within 1%."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._table import Array, Table, Text
+from ..groups import group, sum_by
+from ..joining import concatenated
+
+# Each bucket is this much longer than the last, so its middle is within 1% of all that it holds.
+_GROWTH = 1.02
+_BUCKETS = 4096
+
+
+def sketch_of(kernels: Table, summary: Table) -> Table:
+    """How many runs of each row of the summary fall in each bucket of duration."""
+    names = kernels._text("name")
+    row_of = np.zeros(len(names.values), np.int64)
+    row_of[summary._text("name").codes] = np.arange(len(summary))
+    durations = kernels._durations()
+    buckets = (np.log(durations.clip(1)) / np.log(_GROWTH)).astype(np.int64) + (durations > 0)
+    keys, codes = group(row_of[names.codes] * _BUCKETS + buckets)
+    columns = {"row": keys // _BUCKETS, "bucket": keys % _BUCKETS, "count": np.bincount(codes)}
+    return Table({name: _narrow(column) for name, column in columns.items()})
+
+
+def merged_summary(summaries: Sequence[Table], sketches: Sequence[Table]) -> Table:
+    each = concatenated(summaries)
+    names = each._text("name")
+    codes, size = names.codes, len(names.values)
+    if not len(each):
+        return each
+    counts, totals, replayed = (
+        sum_by(codes, each[name], size) for name in ("count", "total_ns", "replayed")
+    )
+    means = totals / np.maximum(counts, 1)
+    spreads = each["count"] * (each["std_ns"] ** 2 + (each["mean_ns"] - means[codes]) ** 2)
+    least, most = np.full(size, np.iinfo(np.int64).max), np.full(size, np.iinfo(np.int64).min)
+    np.minimum.at(least, codes, each["min_ns"])
+    np.maximum.at(most, codes, each["max_ns"])
+    own_codes = np.split(codes, np.cumsum([len(summary) for summary in summaries[:-1]]))
+    medians = _medians(own_codes, sketches, counts).clip(least, most)
+    return Table(
+        {
+            "name": Text(np.arange(size), names.values),
+            "count": counts,
+            "total_ns": totals,
+            "mean_ns": means,
+            "median_ns": np.where(counts <= 2, means, medians),
+            "std_ns": np.sqrt(np.bincount(codes, spreads, size) / np.maximum(counts, 1)),
+            "min_ns": least,
+            "max_ns": most,
+            "share": totals / max(int(totals.sum()), 1),
+            "replayed": replayed,
+        }
+    )._take(np.argsort(-totals, kind="stable"))
+
+
+def _medians(own_codes: Sequence[Array], sketches: Sequence[Table], runs: Array) -> Array:
+    keys, counts = np.empty(0, np.int64), np.empty(0, np.int64)
+    for codes, sketch in zip(own_codes, sketches, strict=True):
+        more = codes[sketch["row"]].astype(np.int64) * _BUCKETS + sketch["bucket"]
+        keys, places = group(np.concatenate([keys, more]))
+        counts = sum_by(places, np.append(counts, sketch["count"].astype(np.int64)), len(keys))
+    firsts = np.cumsum(runs) - runs
+    middles = firsts + np.array([(runs - 1) // 2, runs // 2])
+    buckets = keys[np.searchsorted(np.cumsum(counts), middles, "right")] % _BUCKETS
+    medians: Array = np.where(buckets > 0, _GROWTH ** (buckets - 0.5), 0).mean(axis=0)
+    return medians
+
+
+def _narrow(column: Array) -> Array:
+    return column.astype(np.min_scalar_type(int(column.max(initial=0))))

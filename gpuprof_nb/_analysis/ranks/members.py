@@ -1,0 +1,48 @@
+"""One rank of a merged profile, and how to speak of several."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import groupby
+
+from ..._errors import ProfilerError
+from ..._process import Process
+from ..._profile import TABLES, Profile
+from .digest import Digest
+
+_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Member:
+    process: Process
+    digest: Digest
+    fetch: Callable[[], Profile]
+    """Gives the whole profile, on its own clock."""
+
+
+def fetched(member: Member) -> Profile:
+    problem = f"Cannot fetch the events of rank {member.process.rank}"
+    rest = "The overview and the other ranks, through rank(n), do not need them."
+    try:
+        profile = member.fetch()
+    except Exception as error:
+        cause = str(error).strip().rstrip(".") or type(error).__name__
+        raise ProfilerError(f"{problem}: {cause}. {rest}") from error
+    rows = {name: len(getattr(profile, name)) for name in TABLES}
+    if (rows, profile.start_ns) != (member.digest.rows, member.digest.start_ns):
+        raise ProfilerError(f"{problem}: they have changed since the merge. Merge them again.")
+    return profile
+
+
+def ranks_named(ranks: Iterable[int]) -> str:
+    """Such as "rank 3" or "ranks 0-2, 7", in bounded length."""
+    pairs = groupby(enumerate(sorted(set(ranks))), lambda pair: pair[1] - pair[0])
+    runs = [[rank for _, rank in run] for _, run in pairs]
+    return runs_named([(run[0], run[-1]) for run in runs])
+
+
+def runs_named(runs: list[tuple[int, int]]) -> str:
+    words = [f"{first}-{last}" if last > first else str(first) for first, last in runs[:_LISTED]]
+    more = sum(last - first + 1 for first, last in runs[_LISTED:])
+    noun = "rank" if len(runs) == 1 and runs[0][0] == runs[0][1] else "ranks"
+    return f"{noun} {', '.join(words)}" + (f" and {more:,} more" if more else "")

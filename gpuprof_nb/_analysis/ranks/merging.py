@@ -1,0 +1,172 @@
+"""The profile of many processes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ..._errors import ProfilerError
+from ..._profile import Profile, Source
+from ..._table import Table
+from ..findings import Finding
+from ..joining import joined, overlaid
+from .clocks import Offset, aligned
+from .events import EVENT_TABLES, Numbering, Relabelling
+from .folding import folded_findings, folded_notes, missing_ranks
+from .kernel_times import merged_summary
+from .members import Member, fetched, ranks_named
+from .overview import merged_lines, rank_table
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+
+def merged(members: Iterable[Member], notes: Iterable[str] = ()) -> MergedProfile:
+    """Of two members with one rank, the first is kept."""
+    by_rank: dict[int, Member] = {}
+    repeated = []
+    for member in members:
+        if member.process.rank in by_rank:
+            repeated.append(member.process.rank)
+        by_rank.setdefault(member.process.rank, member)
+    given = list(notes)
+    if not by_rank:
+        raise ProfilerError(" ".join(["There is no rank's profile to merge.", *given[:5]]))
+    if repeated:
+        given.append(f"There are several profiles of {ranks_named(repeated)}. The first is used.")
+    return MergedProfile([by_rank[rank] for rank in sorted(by_rank)], given)
+
+
+class MergedProfile(Profile):
+    """It holds a digest of each rank, and fetches the events when a table is first asked for."""
+
+    _members: Sequence[Member]
+    _offsets: Sequence[Offset]
+    _device_numbers: Sequence[dict[int, int]]
+    _derived_notes: Sequence[str]
+    """Those of `notes` that follow from the members."""
+
+    def __init__(self, members: Sequence[Member], notes: Sequence[str]) -> None:
+        offsets, clock_notes = aligned(members)
+        digests, numbering = [member.digest for member in members], Numbering()
+        numbers = [numbering.claim(digest.device_numbers) for digest in digests]
+        spans = [
+            (digest.start_ns + offset.ns, max(digest.end_ns, digest.last_work_ns) + offset.ns)
+            for digest, offset in zip(digests, offsets, strict=True)
+            if digest.timed and digest.end_ns > digest.start_ns
+        ]
+        source, source_notes = _source_of(members)
+        derived = [*missing_ranks(members), *clock_notes, *source_notes, *folded_notes(members)]
+        vars(self).update(
+            start_ns=min((start for start, _ in spans), default=0),
+            end_ns=max((end for _, end in spans), default=0),
+            devices=[
+                replace(device, index=own[device.index])
+                for digest, own in zip(digests, numbers, strict=True)
+                for device in digest.devices
+            ],
+            dropped=sum(digest.dropped for digest in digests),
+            notes=[*notes, *derived],
+            _source=source,
+            _members=members,
+            _offsets=offsets,
+            _device_numbers=numbers,
+            _derived_notes=derived,
+        )
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in (*EVENT_TABLES, "_code"):
+                return getattr(self._whole, name)
+            raise AttributeError(f"A merged profile has no attribute {name!r}.")
+
+    @cached_property
+    def _whole(self) -> Profile:
+        """As a plain profile, with every rank's events."""
+        relabelled = Relabelling()
+        parts = [
+            relabelled(fetched(each), each.process.rank, offset.ns * each.digest.timed, numbers)
+            for each, offset, numbers in zip(
+                self._members, self._offsets, self._device_numbers, strict=True
+            )
+        ]
+        own = ("start_ns", "end_ns", "devices", "dropped", "notes", "_process")
+        whole = joined(parts)
+        source = replace(self._source, inner=whole._source.inner)
+        return replace(whole, **{name: getattr(self, name) for name in own}, _source=source)
+
+    @property
+    def _lacks_start_times(self) -> bool:
+        return not any(member.digest.timed for member in self._members)
+
+    def _count(self, table: str) -> int:
+        return sum(member.digest.rows[table] for member in self._members)
+
+    def _noted(self, before: Sequence[str] = (), after: Sequence[str] = ()) -> Profile:
+        other = copy(self)
+        vars(other).update(notes=[*before, *self.notes, *after])
+        vars(other).pop("_whole", None)
+        return other
+
+    def rank(self, rank: int) -> Profile:
+        for member in self._members:
+            if member.process.rank == rank:
+                return replace(fetched(member), _process=member.process)
+        known = ranks_named(member.process.rank for member in self._members)
+        raise ProfilerError(f"There is no rank {rank!r}. The profile has {known}.")
+
+    def ranks(self) -> Table:
+        return rank_table(self._members, self._offsets)
+
+    def summary(self) -> Table:
+        """One row per kernel name, over all ranks. The median is within 1%."""
+        digests = [member.digest for member in self._members]
+        return merged_summary([each.summary for each in digests], [each.sketch for each in digests])
+
+    def lines(self) -> Table:
+        """One row per source line, summed over the ranks."""
+        return merged_lines(self._members, self._source)
+
+    def findings(self) -> list[Finding]:
+        """The ranks' findings, once for each kind and line, and any straggler."""
+        return folded_findings(self._members, self._offsets)
+
+    def timeline(self) -> Figure:
+        """How busy each rank was over time, as a plain plotly figure."""
+        from ..._views.ranks_figure import ranks_figure
+
+        return ranks_figure(self)
+
+    def __repr__(self) -> str:
+        from ..._views.ranks_text import ranks_text
+
+        return ranks_text(self)
+
+    def _ipython_display_(self) -> None:
+        from ..._views.ranks_html import show
+
+        show(self)
+
+
+def _source_of(members: Sequence[Member]) -> tuple[Source, list[str]]:
+    first = next((member for member in members if member.digest.source), members[0])
+    lines, differing = first.digest.source, []
+    for member in members:
+        own = member.digest.source
+        if own == lines:
+            continue
+        if any(a and b and a != b for a, b in zip(own, lines, strict=False)):
+            differing.append(member.process.rank)
+        else:
+            lines = overlaid([lines, own])
+    notes = []
+    if differing:
+        notes.append(
+            f"The source shown is that of rank {first.process.rank}. Other code ran on "
+            f"{ranks_named(differing)}, and its times are counted by line number all the same."
+        )
+    return Source(lines, range(*first.digest.shown)), notes

@@ -1,0 +1,83 @@
+"""Tables that set the ranks side by side, from their digests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._profile import Source
+from ..._table import Array, Column, Table, Text
+from ..groups import group, sum_by
+from ..joining import concatenated
+from .clocks import Offset
+from .members import Member
+
+
+@dataclass(frozen=True)
+class Shares:
+    """A row for each rank and a column for each bin of time."""
+
+    edges_ns: Array
+    """From the start of the profile."""
+    present: Array
+    """How much of the bin lies within the rank's profile."""
+    busy: Array
+    exposed: Array
+
+
+def merged_lines(members: Sequence[Member], source: Source) -> Table:
+    each = concatenated([member.digest.lines for member in members])
+    lines, codes = group(each["line"])
+    columns: dict[str, Column] = {"line": lines, "source": Text.of(map(source.text, lines))}
+    sums = [name for name in each.columns if name not in columns]
+    return Table(columns | {name: sum_by(codes, each[name], len(lines)) for name in sums})
+
+
+def rank_table(members: Sequence[Member], offsets: Sequence[Offset]) -> Table:
+    digests = [member.digest for member in members]
+    untimed = np.array([not digest.timed for digest in digests])
+    shifts = np.array([offset.ns for offset in offsets], np.int64)
+
+    def timed(values: Sequence[int] | Array) -> Array:
+        return np.ma.MaskedArray(values, untimed, np.int64)
+
+    def activity(name: str) -> Array:
+        return timed([getattr(digest.activity, name) for digest in digests])
+
+    talk, exposed = activity("communication_ns"), activity("exposed_ns")
+    ends = timed(shifts + [max(digest.end_ns, digest.last_work_ns) for digest in digests])
+    finished = timed(shifts + [digest.last_work_ns for digest in digests])
+    finished[[not digest.activity.busy_ns for digest in digests]] = np.ma.masked
+    errors = [offset.error_ns for offset in offsets]
+    return Table(
+        {
+            "rank": np.array([member.process.rank for member in members], np.int32),
+            "kernels": np.array([digest.rows["kernels"] for digest in digests], np.int64),
+            "start_ns": timed(shifts + [digest.start_ns for digest in digests]),
+            "end_ns": ends,
+            "busy_ns": activity("busy_ns"),
+            "idle_ns": activity("idle_ns"),
+            "compute_ns": activity("compute_ns"),
+            "communication_ns": talk,
+            "overlap": np.ma.masked_where(talk == 0, 1 - exposed / np.maximum(talk, 1)),
+            "skew_ns": finished - finished.min() if np.ma.count(finished) else finished,
+            "offset_ns": shifts,
+            "offset_error_ns": np.ma.MaskedArray(
+                [error or 0 for error in errors], [error is None for error in errors], np.int64
+            ),
+        }
+    )
+
+
+def shares_over_time(
+    members: Sequence[Member], offsets: Sequence[Offset], start_ns: int, end_ns: int, bins: int
+) -> Shares:
+    edges = np.linspace(0, max(end_ns - start_ns, 1), bins + 1)
+    shares = np.zeros((3, len(members), bins))
+    for row, (member, offset) in enumerate(zip(members, offsets, strict=True)):
+        if member.digest.timed:
+            so_far = member.digest.so_far
+            times = so_far["time_ns"] + (offset.ns - start_ns)
+            totals = times, so_far["busy_ns"], so_far["exposed_ns"]
+            shares[:, row] = [np.diff(np.interp(edges, times, total)) for total in totals]
+    return Shares(edges, *(shares / edges[1]).clip(0, 1))

@@ -1,0 +1,17 @@
+"""Which of a job's processes a profile comes from, and how its clock stands to the others'."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Process:
+    rank: int
+    pid: int = 0
+    clock: str = ""
+    """Equal for processes that share a monotonic clock. Profiles get shared, so it is opaque."""
+    offset_ns: int = 0
+    """Adding it to this process's times puts them on the common clock."""
+    offset_error_ns: int | None = None
+    """None if unknown."""
+    world_size: int = 0
+    """How many ranks the job has, or 0 if unknown."""
