@@ -55,6 +55,8 @@ def verdict(comparison: Comparison) -> str:
         parts.append(phrase("kernel time", totals[KERNELS]))
     else:
         word = device_word(comparison.b if comparison.b.devices else comparison.a)
+        if max(len(comparison.a.devices), len(comparison.b.devices)) > 1:
+            word = f"at least one {word}"
         parts.append(phrase(f"{word} busy", totals[BUSY]))
     runs = [int(kernels[f"count_{side}"].sum()) for side in "ab"]
     if runs[0] != runs[1]:

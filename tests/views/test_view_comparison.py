@@ -10,7 +10,11 @@ from hypothesis import strategies as st
 from made_profiles import HOSTILE, counters, crowded, hostile, profile, table, training_step
 
 import gpuprof_nb as gp
+from gpuprof_nb._analysis.ranks.digest import digest_of
+from gpuprof_nb._analysis.ranks.members import Member
+from gpuprof_nb._analysis.ranks.merging import merged
 from gpuprof_nb._frontends.cli import main
+from gpuprof_nb._process import Process
 
 US = 1000
 
@@ -165,6 +169,18 @@ def test_the_timelines_share_an_axis_and_each_kernel_its_colour():
     assert figure.layout.xaxis.range == (0, 5)
     assert (first.base[0], second.base[0]) == pytest.approx((0, 1), abs=1e-4)
     assert first.marker.color == second.marker.color
+
+
+def test_profiles_of_many_processes_compare():
+    def job(*times):
+        parts = enumerate(runs([time] * 10) for time in times)
+        return merged(Member(Process(n), digest_of(p), lambda p=p: p) for n, p in parts)
+
+    comparison = gp.compare(job(100, 100), job(100, 200))
+    row = rows(comparison.kernels)["k"]
+    assert (row["count_b"], row["run_change"], row["beyond_noise"]) == (20, 0.5, "yes")
+    assert comparison.lines["total_b_ns"].tolist() == [3000 * US]
+    assert "at least one GPU busy" in comparison._repr_html_()
 
 
 def test_users_text_stays_text():
