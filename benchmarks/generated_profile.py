@@ -11,11 +11,13 @@ _NAMES, _STREAMS, _THREADS = 200, 4, 2
 _STEP, _LINES = 1000, 8
 
 
-def generated_profile(events: int) -> Profile:
+def generated_profile(events: int, seed: int = 0) -> Profile:
     """Each kernel has a launch call. A few kernels are long, and the host pauses now and then."""
     random, launches = np.random.default_rng(0), events // 2
     index = np.arange(launches)
     names = random.integers(0, _NAMES, _STEP, np.int32)[index % _STEP]
+    # Every seed launches the same kernels, with times of its own.
+    random = np.random.default_rng(seed) if seed else random
     streams = random.integers(0, _STREAMS, launches, np.int32)
     lines = 2 + index % _STEP * _LINES // _STEP
     pauses = (random.random(launches) < 2e-6) * 200_000_000

@@ -1,5 +1,6 @@
 """A GPU profiler that lives in Jupyter. Start with `%load_ext gpuprof_nb`."""
 
+from collections.abc import Iterable
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -30,9 +31,12 @@ __all__ = [
 ]
 
 
-def load(path: str | PathLike[str], *, name: str | None = None) -> Profile:
+def load(
+    path: str | PathLike[str] | Iterable[str | PathLike[str]], *, name: str | None = None
+) -> Profile:
     """Opens a profile of ours or of another tool's. The format is told from the content.
 
+    A folder or a list of files, one for each process, gives their merged profile.
     `name` picks one of the profiles in a notebook, by the name that `-o` gave it.
     """
     from ._files import loading

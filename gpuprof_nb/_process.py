@@ -15,3 +15,11 @@ class Process:
     """None if unknown."""
     world_size: int = 0
     """How many ranks the job has, or 0 if unknown."""
+
+    def __post_init__(self) -> None:
+        # One from a file must fit the columns that it goes into.
+        if (
+            not 0 <= self.rank < 1 << 31
+            or max(abs(self.offset_ns), self.offset_error_ns or 0) >> 62
+        ):
+            raise ValueError("a rank or clock offset is out of range")

@@ -3,7 +3,6 @@
 import io
 import re
 from base64 import b64decode, b64encode
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -76,7 +75,7 @@ def read(source: Input, name: str | None = None) -> Profile:
         profile = own.read(inner)
     if len(chosen) > 1:
         inner.notes.append(f"This is the last of {len(chosen)} profiles in the notebook. {_PICK}")
-    return replace(profile, notes=[*inner.notes, *profile.notes])
+    return profile._noted(inner.notes)
 
 
 _PICK = "gp.load(path, name=...) picks one by the name that -o gave it."

@@ -10,6 +10,7 @@ from .._layers import layers_of_calls
 from .._profile import LAUNCH_SHAPE, Profile, empty_table
 from .._table import Column, Table, Text
 
+NO_WORK = "The file holds no GPU work. It may have been recorded with GPU tracing off."
 _MEASURED = {*LAUNCH_SHAPE, "bytes"} - {"graph"}
 
 
@@ -42,7 +43,7 @@ def imported_profile(
     kernels = with_occupancy(kernels, devices)
     notes = [*notes, *occupancy_notes(kernels, devices)]
     if not any(map(len, (kernels, whole.get("transfers", ()), whole.get("samples", ())))):
-        notes.append("The file holds no GPU work. It may have been recorded with GPU tracing off.")
+        notes.append(NO_WORK)
     return Profile(
         kernels=kernels,
         **whole,  # type: ignore[arg-type]

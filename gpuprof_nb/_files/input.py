@@ -36,6 +36,11 @@ class Input:
         """`problem` gives the cause and the fix, as sentences."""
         return ProfilerError(f"Cannot load {self._shown_as}. {problem}")
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether `path` is the user's own file, and holds the content as it is."""
+        return not self._zipped and self.path == self._shown_as
+
     @cached_property
     def head(self) -> bytes:
         """The start of the content, from which the format is told."""

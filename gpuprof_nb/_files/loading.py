@@ -1,14 +1,17 @@
 """Opens a profile in whichever format its content shows."""
 
 import os
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, cast
 
 from .._errors import ProfilerError
 from .._profile import Profile
 from . import chrome, databases, delimited, embedded, own
+from .folders import load_files, load_folder
 from .input import Input
 
+_Path = str | os.PathLike[str]
 _FORMATS = (own, databases, embedded, chrome, delimited)
 _KNOWN = (
     "gpuprof-nb opens .gpuprof, notebooks, Chrome trace JSON, rocprof and Nsight Compute CSV, "
@@ -22,11 +25,25 @@ _CLOSED = {
 }
 
 
-def load(path: str | os.PathLike[str], name: str | None = None) -> Profile:
+def load(path: _Path | Iterable[_Path], name: str | None = None) -> Profile:
+    is_list = isinstance(path, Iterable) and not isinstance(path, str | bytes)
     try:
-        file = Path(path).expanduser()
+        paths = [Path(each).expanduser() for each in cast(Any, path if is_list else [path])]
     except TypeError:
-        raise ProfilerError(f"gp.load() needs the path of a file, not {path!r}.") from None
+        raise ProfilerError(
+            f"gp.load() needs the path of a file or folder, or a list of files, not {path!r}."
+        ) from None
+    try:
+        if not is_list and not paths[0].is_dir():
+            return _load_file(paths[0], name)
+        if name is not None:
+            raise ProfilerError("Only a notebook holds profiles by name. Leave the name out.")
+        return load_files(paths, _load_file) if is_list else load_folder(paths[0], _load_file)
+    except OSError as error:
+        raise ProfilerError(f"Cannot load {error.filename}: {error.strerror or error}.") from None
+
+
+def _load_file(file: Path, name: str | None = None) -> Profile:
     try:
         if file.exists() and not file.is_file():
             raise ProfilerError(f"Cannot load {file}. It is not a regular file. Name one.")
@@ -36,7 +53,7 @@ def load(path: str | os.PathLike[str], name: str | None = None) -> Profile:
         raise ProfilerError(f"Cannot load {file}: {error.strerror or error}.") from None
     except MemoryError:
         raise ProfilerError(f"Cannot load {file}: memory ran out. Use a larger machine.") from None
-    return replace(profile, notes=[*source.notes, *profile.notes])
+    return profile._noted(source.notes)
 
 
 def _read(source: Input, name: str | None) -> Profile:

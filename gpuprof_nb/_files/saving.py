@@ -3,6 +3,7 @@
 import gzip
 from typing import BinaryIO, cast
 
+from .._analysis.ranks import MergedProfile
 from .._errors import ProfilerError
 from .._profile import TABLES, Profile
 from .._table import Table
@@ -11,7 +12,7 @@ from .atomic import replacing
 from .parquet import write_parquet
 from .target import Target
 
-_DERIVED = ("summary", "lines", "hot_lines")
+_DERIVED = ("summary", "lines", "hot_lines", "ranks")
 _SEPARATORS = (",", ";", "\t", "|")
 
 
@@ -41,6 +42,10 @@ def save(
                 write_parquet(_table(profile, table), file)
             case ".occupancy":
                 delimited.write_occupancy(profile, file, separator)
+            case ".html" if isinstance(profile, MergedProfile):
+                from .._views.ranks_html import ranks_page
+
+                file.write(ranks_page(profile).encode("utf-8", "replace"))
             case ".html":
                 from .._views.timeline import timeline_page
 

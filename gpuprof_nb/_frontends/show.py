@@ -4,20 +4,22 @@ import json
 from pathlib import Path
 
 from .. import load
+from .._analysis.ranks import MergedProfile
 from .._files.target import Target
 from .._names import printable
 from .._profile import TABLES
-from .._views.text import report_text
 
 
 def show(file: Path, as_json: bool) -> int:
     profile = load(file)
     if as_json:
-        counts = {name: len(getattr(profile, name)) for name in TABLES}
+        counts = {name: profile._count(name) for name in TABLES}
         rest = {"dropped": profile.dropped, "notes": profile.notes}
+        if isinstance(profile, MergedProfile):
+            rest["ranks"] = profile.ranks().to_arrow().to_pylist()
         print(json.dumps(counts | rest | {"summary": profile.summary().to_arrow().to_pylist()}))
     else:
-        print(report_text(profile))
+        print(repr(profile))
     return 0
 
 

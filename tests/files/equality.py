@@ -9,5 +9,6 @@ def contents(profile):
         **{name: table.to_arrow().to_pydict() for name, table in tables_of(profile).items()},
         "span": (profile.start_ns, profile.end_ns),
         "facts": (profile.dropped, profile.notes, profile.devices, code.lost_samples),
+        "process": profile._process,
         "source": (list(source.lines), source.shown, dict(source.inner), dict(code.files)),
     }

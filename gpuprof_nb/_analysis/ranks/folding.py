@@ -19,6 +19,7 @@ def folded_findings(members: Sequence[Member], offsets: Sequence[Offset]) -> lis
         for finding in member.digest.findings:
             alike[finding.kind, finding.line].append((finding, member.process.rank, offset.ns))
     working = sum(1 for member in members if member.digest.activity.busy_ns) or 1
+    run = max(member.digest.activity.observed_ns for member in members)
     slowest = straggler(members, offsets)
     found = [slowest[1]] if slowest else []
     for cases in alike.values():
@@ -27,6 +28,8 @@ def folded_findings(members: Sequence[Member], offsets: Sequence[Offset]) -> lis
         if slowest and worst.kind == "exposed_communication":
             # That much of it is waiting, which overlap would not cure.
             stakes = [max(stake - slowest[1].at_stake_ns, 0) for stake in stakes]
+        if not ranked([replace(worst, at_stake_ns=max(stakes))], run):
+            continue
         count = len({rank for _, rank, _ in cases})
         found.append(
             replace(
@@ -57,4 +60,4 @@ def missing_ranks(members: Sequence[Member]) -> list[str]:
     size = max(member.process.world_size for member in members)
     ranks = [-1, *(member.process.rank for member in members), size]
     runs = [(before + 1, after - 1) for before, after in pairwise(ranks) if after - before > 1]
-    return [f"There is no profile of {runs_named(runs)}."] if runs else []
+    return [f"The profile is missing for {runs_named(runs)}."] if runs else []

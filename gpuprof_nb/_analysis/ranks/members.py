@@ -29,7 +29,8 @@ def fetched(member: Member) -> Profile:
         cause = str(error).strip().rstrip(".") or type(error).__name__
         raise ProfilerError(f"{problem}: {cause}. {rest}") from error
     rows = {name: len(getattr(profile, name)) for name in TABLES}
-    if (rows, profile.start_ns) != (member.digest.rows, member.digest.start_ns):
+    digest = member.digest
+    if (rows, profile.start_ns, profile.end_ns) != (digest.rows, digest.start_ns, digest.end_ns):
         raise ProfilerError(f"{problem}: they have changed since the merge. Merge them again.")
     return profile
 

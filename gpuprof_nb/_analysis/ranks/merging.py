@@ -36,7 +36,7 @@ def merged(members: Iterable[Member], notes: Iterable[str] = ()) -> MergedProfil
     if not by_rank:
         raise ProfilerError(" ".join(["There is no rank's profile to merge.", *given[:5]]))
     if repeated:
-        given.append(f"There are several profiles of {ranks_named(repeated)}. The first is used.")
+        given.append(f"There are duplicate profiles of {ranks_named(repeated)}. The first is used.")
     return MergedProfile([by_rank[rank] for rank in sorted(by_rank)], given)
 
 
@@ -47,7 +47,6 @@ class MergedProfile(Profile):
     _offsets: Sequence[Offset]
     _device_numbers: Sequence[dict[int, int]]
     _derived_notes: Sequence[str]
-    """Those of `notes` that follow from the members."""
 
     def __init__(self, members: Sequence[Member], notes: Sequence[str]) -> None:
         offsets, clock_notes = aligned(members)
@@ -102,6 +101,12 @@ class MergedProfile(Profile):
     @property
     def _lacks_start_times(self) -> bool:
         return not any(member.digest.timed for member in self._members)
+
+    @property
+    def _own_notes(self) -> list[str]:
+        """Those that another merge of the same members would not make again."""
+        derived = set(self._derived_notes)
+        return [note for note in self.notes if note not in derived]
 
     def _count(self, table: str) -> int:
         return sum(member.digest.rows[table] for member in self._members)

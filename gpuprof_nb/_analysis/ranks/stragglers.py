@@ -18,6 +18,7 @@ _LEAST_WAITED, _LEAST_BEHIND = 0.1, 0.2
 # A scheduler can hold a process up for some milliseconds by chance.
 _LEAST_WAITED_NS, _LEAST_BEHIND_NS = 1_000_000, 10_000_000
 _DEVIATIONS = 5
+_LEAST_LATE = 0.1
 _ADVICE = {
     "device_ns": "Give the ranks equal work, and check that rank's device for throttling or "
     "another user. rank({rank}) shows it alone.",
@@ -48,7 +49,7 @@ def straggler(members: Sequence[Member], offsets: Sequence[Offset]) -> tuple[int
         if member.digest.timed and member.digest.activity.busy_ns
     ]
     digests = [member.digest for member, _ in pairs]
-    if len(digests) < 2 or not (found := _slowest(digests)):
+    if len(digests) < 2 or not (found := _slowest(digests, [offset for _, offset in pairs])):
         return None
     outlier, evidence = found
     member, offset = pairs[outlier.row]
@@ -68,34 +69,45 @@ def straggler(members: Sequence[Member], offsets: Sequence[Offset]) -> tuple[int
     )
 
 
-def _slowest(digests: Sequence[Digest]) -> tuple[_Outlier, str] | None:
-    """Each measure is a duration, so that none depends on the clock offsets."""
-    run = max(digest.activity.observed_ns for digest in digests)
-    for waits in (
-        np.array([digest.activity.communication_ns for digest in digests]),
-        np.array([digest.host_collective_ns for digest in digests]),
-    ):
-        if waits.all():
-            # A collective ends for all at once, so the last to come spends least time in it.
-            found = _outlier(-waits, max(run * _LEAST_WAITED, _LEAST_WAITED_NS))
-            if not found:
-                return None
-            return (
-                found,
-                f"spent {duration(-found.own)} in collectives, against {duration(-found.typical)} "
-                "on a typical other rank, so it reaches them last.",
-            )
+def _slowest(digests: Sequence[Digest], offsets: Sequence[Offset]) -> tuple[_Outlier, str] | None:
+    """Each measure is a duration, so that an unknown clock offset does not upset it."""
+    starts = np.array([digest.start_ns for digest in digests])
+    runs, busy, talk = (
+        np.array([getattr(digest.activity, name) for digest in digests])
+        for name in ("observed_ns", "busy_ns", "communication_ns")
+    )
+    waits = talk if talk.all() else np.array([digest.host_collective_ns for digest in digests])
+    # A collective ends for all at once, so the last to come spends least time in it.
+    least = max(runs.max() * _LEAST_WAITED, _LEAST_WAITED_NS)
+    if waits.all() and (found := _outlier(-waits, least)):
+        return found, (
+            f"spent {duration(-found.own)} in collectives, against {duration(-found.typical)} "
+            "on a typical other rank, so it reaches them last."
+        )
+    ends = np.array([digest.end_ns for digest in digests])
+    work_ends = np.array([digest.last_work_ns for digest in digests])
     measures = {
-        "ran for": [digest.activity.observed_ns for digest in digests],
+        "ran for": (runs - waits, ends),
         # A barrier that was not recorded makes the runs equally long, but not these.
-        "kept its device busy for": [digest.activity.busy_ns for digest in digests],
-        "finished its work after": [digest.last_work_ns - digest.start_ns for digest in digests],
+        "kept its device busy for": (busy - talk, None),
+        "finished its work after": (work_ends - starts - waits, work_ends),
     }
-    for words, values in measures.items():
-        if found := _outlier(np.array(values), max(run * _LEAST_BEHIND, _LEAST_BEHIND_NS)):
+    for words, (values, times) in measures.items():
+        found = _outlier(values, max(runs.max() * _LEAST_BEHIND, _LEAST_BEHIND_NS))
+        if found and (times is None or _is_late(found, times, offsets)):
+            aside = " outside collectives" if waits.any() else ""
             against = f"against {duration(found.typical)} on a typical other rank"
-            return found, f"{words} {duration(found.own)}, {against}."
+            return found, f"{words} {duration(found.own)}{aside}, {against}."
     return None
+
+
+def _is_late(outlier: _Outlier, times: Array, offsets: Sequence[Offset]) -> bool:
+    """A rank also runs longer if it began early and then waited for the others."""
+    if any(offset.error_ns is None for offset in offsets):
+        return True
+    times = times + np.array([offset.ns for offset in offsets])
+    ahead = times[outlier.row] - np.delete(times, outlier.alike)
+    return bool(np.median(ahead) > outlier.excess * _LEAST_LATE)
 
 
 def _outlier(values: Array, least: float) -> _Outlier | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._process import Process
 from ..._profile import Profile
 from ..._table import Array, Column, Text
 from ..imported import imported_profile
@@ -33,6 +34,15 @@ def base_time(properties: Mapping[str, Any]) -> int:
     """What torch.profiler takes off each timestamp, so that viewers can hold it in a float."""
     text = str(properties.get("baseTimeNanoseconds"))
     return int(text) if re.fullmatch(r"-?[0-9]{1,19}", text) and abs(int(text)) < LATEST_NS else 0
+
+
+def _process_of(distributed: Any) -> Process | None:
+    def whole(key: str) -> int | None:
+        value = distributed.get(key) if isinstance(distributed, dict) else None
+        return value if type(value) is int and 0 <= value < _INT32 else None
+
+    rank = whole("rank")
+    return None if rank is None else Process(rank, world_size=whole("world_size") or 0)
 
 
 class Assembly:
@@ -74,7 +84,11 @@ class Assembly:
         used = np.union1d(*(np.asarray(tables[t]["device"]) for t in ("kernels", "transfers")))
         devices = devices_of(self.properties.get("deviceProperties"), backend, used.tolist())
         notes = self.faults.notes() + [_SYCL_NOTE] * sycl
-        return replace(imported_profile(tables, devices, notes), dropped=self.faults.lost())
+        return replace(
+            imported_profile(tables, devices, notes),
+            dropped=self.faults.lost(),
+            _process=_process_of(self.properties.get("distributedInfo")),
+        )
 
     def _names_of(self, kind: Kind) -> tuple[str, str]:
         gathered = self.gathered

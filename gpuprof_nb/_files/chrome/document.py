@@ -27,7 +27,7 @@ _GAP = re.compile(rb"[\s,\0]*")
 _ODD_GAP = re.compile(rb"\s*(?:{|,\s*,)")
 _KEY = re.compile(rb'"([^"]{0,1000})"\s*:\s*')
 _EVENTS_KEY = re.compile(rb'"traceEvents"\s*:\s*\[')
-_PROPERTIES = {b"deviceProperties", b"baseTimeNanoseconds", b"gpuprof"}
+_PROPERTIES = {b"deviceProperties", b"baseTimeNanoseconds", b"distributedInfo", b"gpuprof"}
 
 
 def encoding_of(head: bytes) -> str:

@@ -13,7 +13,9 @@ from .faults import Faults, UnreadableError
 from .gathering import Gathered
 from .restoring import Restored, manifest_of
 
-_OBJECT = re.compile(r'"(traceEvents|deviceProperties|displayTimeUnit|gpuprof)"\s*:')
+_OBJECT = re.compile(
+    r'"(traceEvents|deviceProperties|displayTimeUnit|distributedInfo|gpuprof)"\s*:'
+)
 _ARRAY = re.compile(r'"ph"\s*:')
 
 

@@ -20,37 +20,47 @@ class Tracks:
         self.names: list[dict[str, Any]] = []
         """Metadata events."""
         self._profile = profile
-        self._devices: dict[tuple[str, int], int] = {}
+        self._processes: dict[tuple[str, ...], int] = {}
         self._next_tid = _FIRST_TID
-        self._name("process_name", "Host", HOST)
+        if "rank" not in profile.kernels:
+            self._pid("Host")
+        for name in ("ranges", "calls"):
+            self.pids[name] = self._host_pids(getattr(profile, name))
         for name in ("kernels", "transfers", "metrics"):
             self.pids[name] = self._device_pids(getattr(profile, name))
-        for name in ("ranges", "calls"):
-            self.pids[name] = np.full(len(getattr(profile, name)), HOST)
         self._place("ranges", "calls", "thread")
         self._place("kernels", "transfers", "stream")
 
     def _name(self, kind: str, name: str, pid: int, tid: int = 0) -> None:
         self.names.append({"ph": "M", "name": kind, "pid": pid, "tid": tid, "args": {"name": name}})
 
+    def _host_pids(self, table: Table) -> Array:
+        ranks = table["rank"] if "rank" in table else np.zeros(len(table))
+        _, firsts, codes = np.unique(ranks, return_index=True, return_inverse=True)
+        return np.array([self._pid(*_rank(table, row), "Host") for row in firsts], np.int64)[codes]
+
     def _device_pids(self, table: Table) -> Array:
         backends = table._text("backend")
         keys = _paired(backends.codes, table["device"])
         _, firsts, codes = np.unique(keys, return_index=True, return_inverse=True)
         pids = [
-            self._device_pid(backends.values[backends.codes[row]], int(table["device"][row]))
+            self._pid(
+                *_rank(table, row),
+                self._device(backends.values[backends.codes[row]], int(table["device"][row])),
+            )
             for row in firsts
         ]
         return np.array(pids, np.int64)[codes]
 
-    def _device_pid(self, backend: str, index: int) -> int:
-        if (backend, index) not in self._devices:
-            pid = self._devices[backend, index] = HOST + 1 + len(self._devices)
-            known = [
-                d.name for d in self._profile.devices if (d.backend, d.index) == (backend, index)
-            ]
-            self._name("process_name", " ".join([f"{backend}:{index}", *known]), pid)
-        return self._devices[backend, index]
+    def _device(self, backend: str, index: int) -> str:
+        known = [d.name for d in self._profile.devices if (d.backend, d.index) == (backend, index)]
+        return " ".join([f"{backend}:{index}", *known])
+
+    def _pid(self, *words: str) -> int:
+        if words not in self._processes:
+            self._processes[words] = HOST + len(self._processes)
+            self._name("process_name", " ".join(words), self._processes[words])
+        return self._processes[words]
 
     def _place(self, first: str, second: str, column: str) -> None:
         tables = [getattr(self._profile, name) for name in (first, second)]
@@ -67,6 +77,10 @@ class Tracks:
             self._name("thread_name", name, int(pids[row]), tid)
         self.tids[first], self.tids[second] = np.split(codes + self._next_tid, [len(tables[0])])
         self._next_tid += len(firsts)
+
+
+def _rank(table: Table, row: int) -> list[str]:
+    return [f"Rank {table['rank'][row]}:"] if "rank" in table else []
 
 
 def _paired(high: Array, low: Array) -> Array:

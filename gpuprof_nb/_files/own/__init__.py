@@ -1,6 +1,26 @@
 """The .gpuprof format: a tar file of Parquet tables, which docs/files.md describes."""
 
-from .archive import Appender, write
-from .reader import read, recognises
+from typing import BinaryIO
+
+from ..._analysis.ranks import MergedProfile
+from ..._profile import Profile
+from ..input import Input
+from . import archive, ranks, reader
+from .archive import Appender
+from .reader import recognises
 
 __all__ = ["Appender", "read", "recognises", "write"]
+
+
+def read(source: Input) -> Profile:
+    if ranks.recognises(source):
+        return ranks.read(source)
+    with source.open() as stream:
+        return reader.read_parts(source, stream)
+
+
+def write(profile: Profile, file: BinaryIO) -> None:
+    if isinstance(profile, MergedProfile):
+        ranks.write(profile, file)
+    else:
+        archive.write(profile, file)

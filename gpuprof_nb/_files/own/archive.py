@@ -13,7 +13,7 @@ from .layout import HEADER, VERSION, Header, Part, as_json, tables_of
 
 
 def write(profile: Profile, file: BinaryIO) -> None:
-    file.write(_member(HEADER, as_json(Header(VERSION))))
+    file.write(member(HEADER, as_json(Header(VERSION))))
     file.write(_part(profile, 0, last=True))
 
 
@@ -23,7 +23,7 @@ class Appender:
     def __init__(self, path: Path) -> None:
         self.path, self.parts = path, 0
         with replacing(path) as file:
-            self._size = file.write(_member(HEADER, as_json(Header(VERSION))))
+            self._size = file.write(member(HEADER, as_json(Header(VERSION))))
 
     def append(self, profile: Profile, *, last: bool) -> None:
         data = _part(profile, self.parts, last=last)
@@ -44,12 +44,12 @@ def _part(profile: Profile, number: int, *, last: bool) -> bytes:
     for name, table in tables_of(profile).items():
         if len(table):
             write_parquet(table, data := io.BytesIO())
-            members.append(_member(f"{name}-{number:06}.parquet", data.getvalue()))
-    members.append(_member(f"part-{number:06}.json", as_json(Part.of(profile, last=last))))
+            members.append(member(f"{name}-{number:06}.parquet", data.getvalue()))
+    members.append(member(f"part-{number:06}.json", as_json(Part.of(profile, last=last))))
     return b"".join(members) + bytes(2 * tarfile.BLOCKSIZE * last)
 
 
-def _member(name: str, data: bytes) -> bytes:
+def member(name: str, data: bytes) -> bytes:
     # A bare entry has no user name and no time.
     entry = tarfile.TarInfo(name)
     entry.size = len(data)

@@ -4,6 +4,7 @@ import tarfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import BinaryIO
 
 import msgspec
 import numpy as np
@@ -25,14 +26,14 @@ def recognises(source: Input) -> bool:
     return source.head.startswith(HEADER.encode() + b"\0")
 
 
-def read(source: Input) -> Profile:
+def read_parts(source: Input, stream: BinaryIO) -> Profile:
     parts: list[Profile] = []
     members: dict[str, bytes] = {}
     finished = False
     try:
-        for name, data in _members(source):
+        for name, data in _members(stream):
             if name == HEADER:
-                _check_version(source, msgspec.json.decode(data, type=Header).version)
+                check_version(source, data)
             elif name.startswith("part-"):
                 part = msgspec.json.decode(data, type=Part)
                 parts.append(_profile(part, members))
@@ -55,9 +56,9 @@ def read(source: Input) -> Profile:
     return replace(profile, notes=[*profile.notes, note])
 
 
-def _members(source: Input) -> Iterator[tuple[str, bytes]]:
+def _members(stream: BinaryIO) -> Iterator[tuple[str, bytes]]:
     """Ends quietly where the file does."""
-    with source.open() as stream, suppress(tarfile.HeaderError):
+    with suppress(tarfile.HeaderError):
         while True:
             entry = tarfile.TarInfo.frombuf(stream.read(tarfile.BLOCKSIZE), "utf-8", "replace")
             # The size is not trusted with an allocation.
@@ -71,7 +72,8 @@ def _members(source: Input) -> Iterator[tuple[str, bytes]]:
             yield entry.name, b"".join(pieces)
 
 
-def _check_version(source: Input, version: int) -> None:
+def check_version(source: Input, header: bytes) -> None:
+    version = msgspec.json.decode(header, type=Header).version
     if version > VERSION:
         raise source.error(
             f"It is in version {version} of the format, and this gpuprof-nb reads up to version "
