@@ -58,6 +58,7 @@ def generated_profile(events: int, seed: int = 0) -> Profile:
         launches,
         **site,
         name="cudaLaunchKernel",
+        layer="cuda",
         start_ns=called,
         end_ns=called + random.integers(2500, 4500, launches),
         thread=index % _STEP * _THREADS // _STEP,

@@ -22,7 +22,8 @@ from .imported import NO_WORK
 _Load = Callable[[Path], Profile]
 _RANK_IN_NAME = re.compile(r"rank[-_]?(\d{1,9})(?!\d)", re.IGNORECASE)
 _STRAY = re.compile(
-    r"^\.|\.(ipynb|html|parquet|py|md|log|out|err|sh|png)$|(agent_info|_stats)\.csv(\.gz)?$"
+    r"^\.|^(gpuprof|ranks)\.json$|\.(digest|ipynb|html|parquet|py|md|log|out|err|sh|png)$"
+    r"|(agent_info|_stats)\.csv(\.gz)?$"
 )
 _ROCPROF = re.compile(
     r"(.*?)(kernel_trace|counter_collection|memory_copy_trace|(?:hip|hsa|marker|rccl)_api_trace"

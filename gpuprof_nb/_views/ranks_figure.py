@@ -7,7 +7,7 @@ from .._analysis.ranks import MergedProfile
 from .._units import time_unit
 from .ranks_scene import strips_of
 
-_BINS, _ROWS = 256, 64
+_BINS, _ROWS = 256, 48
 _ROW_PIXELS, _MOST_PIXELS, _MARGIN_PIXELS = 26, 700, 110
 
 

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._analysis.ranks import MergedProfile
-from .._analysis.ranks.overview import Shares, shares_over_time
+from .._analysis.ranks.digest import collective_waits
+from .._analysis.ranks.overview import Shares, shares_over_time, shown_span
 from .._analysis.ranks.stragglers import straggler
 from .._names import short_name
 from .._profile import Profile
 from .._table import Array, Table
 from .._units import REPLAYED, SEPARATOR, counted, duration, percent
 from .annotation import annotate
-from .colours import kernel_colours
+from .colours import OTHER_KERNEL
 from .headline import _costliest, device_word
 from .kernel_table import KernelRow, KernelTable, _times
 from .operators import Rows
@@ -54,7 +55,10 @@ def overview_of(profile: MergedProfile) -> Overview:
         what_ifs=[],
         notes=_notes(profile),
     )
-    caption = "Skew is how long after the first rank each finished its work."
+    if collective_waits([member.digest for member in profile._members]).all():
+        caption = "Skew is how late each rank was for its collectives, in all, after the earliest."
+    else:
+        caption = "Skew is how long after the first rank each finished its work."
     if np.ma.count(ranks["overlap"]):
         caption += " Overlap is the share of communication during which the device also computed."
     if len(ranks) > _LISTED_RANKS:
@@ -63,9 +67,7 @@ def overview_of(profile: MergedProfile) -> Overview:
 
 
 def strips_of(profile: MergedProfile, bins: int, most: int = _PICTURE_ROWS) -> Strips:
-    shares = shares_over_time(
-        profile._members, profile._offsets, profile.start_ns, profile.end_ns, bins
-    )
+    shares = shares_over_time(profile._members, profile._offsets, bins)
     ranks = np.array([member.process.rank for member in profile._members])
     groups, folded = np.array_split(np.arange(len(ranks)), min(len(ranks), most)), ""
     if len(ranks) > most:
@@ -85,7 +87,8 @@ def strips_of(profile: MergedProfile, bins: int, most: int = _PICTURE_ROWS) -> S
 
 
 def _headline(profile: MergedProfile, ranks: Table, costliest: str) -> str:
-    word, wall = device_word(profile), profile.end_ns - profile.start_ns
+    start, end = shown_span(profile._members, profile._offsets)
+    word, wall = device_word(profile), end - start
     parts = [counted(len(ranks), "rank"), *([f"{duration(wall)} in all"] if wall > 0 else [])]
     busy, kernels = ranks["busy_ns"], counted(profile._count("kernels"), "kernel")
     if np.ma.filled(busy, 0).any():
@@ -102,12 +105,7 @@ def _headline(profile: MergedProfile, ranks: Table, costliest: str) -> str:
 
 def _kernels(summary: Table) -> KernelTable:
     top, rest = summary._take(slice(_KERNELS)), summary._take(slice(_KERNELS, None))
-    totals = top._with(start_ns=np.zeros(len(top), np.int64), end_ns=top["total_ns"])
-    colours = kernel_colours(totals)[top._text("name").codes]
-    rows = [
-        KernelRow(name, short_name(name), colour)
-        for name, colour in zip(top["name"], colours, strict=True)
-    ]
+    rows = [KernelRow(name, short_name(name), OTHER_KERNEL) for name in top["name"]]
     captions = ["Times of lines and kernels are summed over the ranks. Medians are within 1%."]
     if len(rest):
         names, total = counted(len(rest), "more kernel name"), duration(rest["total_ns"].sum())

@@ -173,3 +173,19 @@ def test_the_samples_of_version_2_open_whole():
     assert both.lines()["source"][0].strip().startswith("work.spin(")
     [slowest] = [finding for finding in both.findings() if finding.kind == "straggler"]
     assert "rank 1" in slowest.title
+
+
+def test_an_export_keeps_the_process_and_one_of_version_1_still_opens(tmp_path):
+    profile, path = job(2)[1], tmp_path / "export.json"
+    profile.save(path)
+    assert gp.load(path)._process == profile._process
+    trace = json.loads(path.read_text())
+    manifest = trace["gpuprof"]
+    assert manifest["version"] == 2
+    manifest["version"] = 1
+    del manifest["profile"]["process"], manifest["columns"]["calls"]["layer"]
+    for table in ("chores", "windows"):
+        del manifest["columns"][table], manifest["profile"]["rows"][table]
+    path.write_text(json.dumps(trace))
+    assert events(gp.load(path))["kernels"] == events(profile)["kernels"]
+    assert (len(gp.load(path).calls), gp.load(path).notes) == (30, [])

@@ -88,6 +88,19 @@ def test_the_table_of_ranks_has_each_ones_times():
     assert ranks["idle_ns"].tolist() == [MS, MS]
     assert ranks["skew_ns"].tolist() == [0, 60 * MS]
     assert ranks["overlap"].tolist() == [None, None]
+    skews = merge(job(2, device=[1])).ranks()["skew_ns"].tolist()
+    assert skews == [0, pytest.approx(60 * MS, rel=0.001)]
+
+
+def test_a_notebook_gets_html_and_text_with_no_events(notebook, monkeypatch):
+    shown = []
+    monkeypatch.setattr(notebook.shell, "kernel", object(), raising=False)
+    monkeypatch.setattr(notebook.shell.display_pub, "publish", lambda data, **_: shown.append(data))
+    notebook["profile"] = profile = merge(job(2), gone)
+    notebook.run("profile")
+    [output] = shown
+    assert output["text/plain"] == repr(profile)
+    assert "How busy each rank was" in output["text/html"]
 
 
 def test_overlap_is_the_share_of_communication_that_computing_hides():
@@ -160,6 +173,15 @@ def test_collectives_of_unrelated_runs_give_no_offset():
     first, second = job(2, noise=0.3)[0], job(2, noise=0.3, seed=1)[1]
     ranks = merge([first, on_own_clock(second, HOUR)]).ranks()
     assert (ranks["offset_ns"].tolist(), ranks["offset_error_ns"].tolist()) == ([0, 0], [0, None])
+
+
+def test_a_rank_on_an_unknown_and_distant_clock_is_lined_up_in_the_overview_alone():
+    first, second = job(2, joined_by=None)
+    profile = merge([first, on_own_clock(second, HOUR)])
+    assert repr(profile).startswith("2 ranks · 81 ms in all")
+    assert "The overview lines up their starts" in profile.notes[0]
+    assert profile.ranks()["skew_ns"].tolist() == [0, None]
+    assert profile.kernels["end_ns"].max() == profile.end_ns == second.end_ns + HOUR
 
 
 def test_repeated_and_missing_ranks_and_shared_notes_are_said_once():

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,8 @@ _TOGETHER_NS = 1_000_000
 class Offset:
     ns: int
     error_ns: int | None
+    astray_ns: int = 0
+    """For pictures alone: what lines up the start of a rank whose clock is plainly another."""
 
 
 def aligned(members: Sequence[Member]) -> tuple[list[Offset], list[str]]:
@@ -43,6 +45,8 @@ def aligned(members: Sequence[Member]) -> tuple[list[Offset], list[str]]:
         if clock != anchor:
             own = max((member.digest.collectives for member in sharing), key=len)
             offset, method = _improved(offset, own, reference.digest.collectives, base)
+        if offset.error_ns is None and (astray := _astray(sharing, offset, clocks[anchor], base)):
+            offset, method = replace(offset, astray_ns=astray), "astray"
         ranks = [member.process.rank for member in sharing]
         offsets |= dict.fromkeys(ranks, offset)
         if offset.error_ns != 0 or method != "stated":
@@ -62,6 +66,8 @@ _NOTES = {
     "stated": "The times of {ranks} are on the common clock to within {error}.",
     "unknown": "The error of the clock offset is unknown for {ranks}, so times may not line up "
     "with those of rank {reference}. Durations are not affected.",
+    "astray": "The clock offset is unknown for {ranks}, whose times lie far from those of rank "
+    "{reference}. The overview lines up their starts, and the tables do not.",
     "refined": "The clock offset of {ranks} comes from the ends of collectives shared with rank "
     "{reference}, which then agree to within about {error}.",
     "checked": "The clock offset of {ranks} was checked against rank {reference}: the "
@@ -76,6 +82,19 @@ def _doubt(offset: Offset) -> float:
 def _stated(sharing: Sequence[Member]) -> Offset:
     processes = (member.process for member in sharing)
     return min((Offset(each.offset_ns, each.offset_error_ns) for each in processes), key=_doubt)
+
+
+def _astray(own: Sequence[Member], offset: Offset, others: Sequence[Member], base: Offset) -> int:
+    spans = [
+        (min(each.start_ns for each in timed) + shift, max(each.end_ns for each in timed) + shift)
+        for members, shift in ((own, offset.ns), (others, base.ns))
+        if (timed := [member.digest for member in members if member.digest.timed])
+    ]
+    if len(spans) < 2:
+        return 0
+    (start, end), (other_start, other_end) = spans
+    gap = max(start - other_end, other_start - end)
+    return other_start - start if gap > max(end - start, other_end - other_start) else 0
 
 
 def _improved(stated: Offset, own: Table, reference: Table, base: Offset) -> tuple[Offset, str]:

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from ..._device import Device
 from ..._errors import ProfilerError
 from ..._profile import TABLES, Profile
-from ..._table import Column, Table, Text
+from ..._table import Array, Column, Table, Text
 from ..activity import Activity, activity_of, communicates, named
 from ..findings import Finding
 from ..findings.gaps import Gaps
@@ -107,6 +108,12 @@ def digest_of(profile: Profile) -> Digest:
         collectives=collectives._with(name=Text.of(collectives["name"])),
         findings=profile.findings(),
     )
+
+
+def collective_waits(digests: Sequence[Digest]) -> Array:
+    """Each rank's time in communication kernels if all have some, and else in host collectives."""
+    talk = np.array([digest.activity.communication_ns for digest in digests])
+    return talk if talk.all() else np.array([digest.host_collective_ns for digest in digests])
 
 
 def _own_time(profile: Profile, in_collectives: Intervals) -> Table:

@@ -34,8 +34,8 @@ def folded_findings(members: Sequence[Member], offsets: Sequence[Offset]) -> lis
         found.append(
             replace(
                 worst,
-                evidence=f"On {count:,} of {len(members):,} ranks, and most on rank {rank} "
-                f"({duration(worst.at_stake_ns)}). {worst.evidence}",
+                evidence=f"On {count:,} of {len(members):,} ranks (the stake is the mean of all). "
+                f"It is worst on rank {rank} ({duration(worst.at_stake_ns)}). {worst.evidence}",
                 at_stake_ns=sum(stakes) // working,
                 start_ns=worst.start_ns + shift,
                 end_ns=worst.end_ns + shift,

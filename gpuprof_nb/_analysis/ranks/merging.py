@@ -18,7 +18,7 @@ from .events import EVENT_TABLES, Numbering, Relabelling
 from .folding import folded_findings, folded_notes, missing_ranks
 from .kernel_times import merged_summary
 from .members import Member, fetched, ranks_named
-from .overview import merged_lines, rank_table
+from .overview import merged_lines, rank_table, span_of
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -52,16 +52,12 @@ class MergedProfile(Profile):
         offsets, clock_notes = aligned(members)
         digests, numbering = [member.digest for member in members], Numbering()
         numbers = [numbering.claim(digest.device_numbers) for digest in digests]
-        spans = [
-            (digest.start_ns + offset.ns, max(digest.end_ns, digest.last_work_ns) + offset.ns)
-            for digest, offset in zip(digests, offsets, strict=True)
-            if digest.timed and digest.end_ns > digest.start_ns
-        ]
+        start, end = span_of(members, [offset.ns for offset in offsets])
         source, source_notes = _source_of(members)
         derived = [*missing_ranks(members), *clock_notes, *source_notes, *folded_notes(members)]
         vars(self).update(
-            start_ns=min((start for start, _ in spans), default=0),
-            end_ns=max((end for _, end in spans), default=0),
+            start_ns=start,
+            end_ns=end,
             devices=[
                 replace(device, index=own[device.index])
                 for digest, own in zip(digests, numbers, strict=True)

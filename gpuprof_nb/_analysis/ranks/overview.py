@@ -10,6 +10,7 @@ from ..._table import Array, Column, Table, Text
 from ..groups import group, sum_by
 from ..joining import concatenated
 from .clocks import Offset
+from .digest import collective_waits
 from .members import Member
 
 
@@ -46,8 +47,12 @@ def rank_table(members: Sequence[Member], offsets: Sequence[Offset]) -> Table:
 
     talk, exposed = activity("communication_ns"), activity("exposed_ns")
     ends = timed(shifts + [max(digest.end_ns, digest.last_work_ns) for digest in digests])
-    finished = timed(shifts + [digest.last_work_ns for digest in digests])
-    finished[[not digest.activity.busy_ns for digest in digests]] = np.ma.masked
+    waits = collective_waits(digests)
+    # Collectives make the ranks finish together, and the later a rank comes, the less it waits.
+    behind = timed(-waits if waits.all() else shifts + [digest.last_work_ns for digest in digests])
+    behind[[not digest.activity.busy_ns for digest in digests]] = np.ma.masked
+    if not waits.all():
+        behind[[offset.astray_ns != 0 for offset in offsets]] = np.ma.masked
     errors = [offset.error_ns for offset in offsets]
     return Table(
         {
@@ -60,7 +65,7 @@ def rank_table(members: Sequence[Member], offsets: Sequence[Offset]) -> Table:
             "compute_ns": activity("compute_ns"),
             "communication_ns": talk,
             "overlap": np.ma.masked_where(talk == 0, 1 - exposed / np.maximum(talk, 1)),
-            "skew_ns": finished - finished.min() if np.ma.count(finished) else finished,
+            "skew_ns": behind - behind.min() if np.ma.count(behind) else behind,
             "offset_ns": shifts,
             "offset_error_ns": np.ma.MaskedArray(
                 [error or 0 for error in errors], [error is None for error in errors], np.int64
@@ -69,15 +74,27 @@ def rank_table(members: Sequence[Member], offsets: Sequence[Offset]) -> Table:
     )
 
 
-def shares_over_time(
-    members: Sequence[Member], offsets: Sequence[Offset], start_ns: int, end_ns: int, bins: int
-) -> Shares:
+def span_of(members: Sequence[Member], shifts: Sequence[int]) -> tuple[int, int]:
+    spans = [
+        (digest.start_ns + shift, max(digest.end_ns, digest.last_work_ns) + shift)
+        for digest, shift in zip((member.digest for member in members), shifts, strict=True)
+        if digest.timed and digest.end_ns > digest.start_ns
+    ]
+    return min((start for start, _ in spans), default=0), max((end for _, end in spans), default=0)
+
+
+def shown_span(members: Sequence[Member], offsets: Sequence[Offset]) -> tuple[int, int]:
+    return span_of(members, [offset.ns + offset.astray_ns for offset in offsets])
+
+
+def shares_over_time(members: Sequence[Member], offsets: Sequence[Offset], bins: int) -> Shares:
+    start_ns, end_ns = shown_span(members, offsets)
     edges = np.linspace(0, max(end_ns - start_ns, 1), bins + 1)
     shares = np.zeros((3, len(members), bins))
     for row, (member, offset) in enumerate(zip(members, offsets, strict=True)):
         if member.digest.timed:
             so_far = member.digest.so_far
-            times = so_far["time_ns"] + (offset.ns - start_ns)
+            times = so_far["time_ns"] + (offset.ns + offset.astray_ns - start_ns)
             totals = times, so_far["busy_ns"], so_far["exposed_ns"]
             shares[:, row] = [np.diff(np.interp(edges, times, total)) for total in totals]
     return Shares(edges, *(shares / edges[1]).clip(0, 1))

@@ -10,7 +10,7 @@ from ..._units import duration
 from ..findings import Finding
 from ..groups import group
 from .clocks import Offset
-from .digest import Digest
+from .digest import Digest, collective_waits
 from .members import Member, ranks_named
 
 # Shares of the run. Waits in collectives are direct evidence, and so need less.
@@ -76,7 +76,7 @@ def _slowest(digests: Sequence[Digest], offsets: Sequence[Offset]) -> tuple[_Out
         np.array([getattr(digest.activity, name) for digest in digests])
         for name in ("observed_ns", "busy_ns", "communication_ns")
     )
-    waits = talk if talk.all() else np.array([digest.host_collective_ns for digest in digests])
+    waits = collective_waits(digests)
     # A collective ends for all at once, so the last to come spends least time in it.
     least = max(runs.max() * _LEAST_WAITED, _LEAST_WAITED_NS)
     if waits.all() and (found := _outlier(-waits, least)):
