@@ -245,6 +245,7 @@ def test_triton_library_calls_go_to_the_cell_that_made_them(
     read, bare_notebook, monkeypatch, tmp_path
 ):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    pytest.importorskip("triton.language")
     triton = pytest.importorskip("triton")
     bare_notebook.run("""
         import triton, triton.language as tl

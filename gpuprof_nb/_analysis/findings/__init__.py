@@ -11,7 +11,7 @@ from .kernels import kernel_findings
 __all__ = ["Finding", "findings_of", "ranked"]
 
 # Anything less is lost in the noise of a second run.
-_LEAST_SHARE, _LEAST_NS = 0.05, 100_000
+_LEAST_SHARE, _LEAST_IDLE_NS = 0.05, 500_000
 
 
 def findings_of(profile: Profile) -> list[Finding]:
@@ -25,11 +25,12 @@ def findings_of(profile: Profile) -> list[Finding]:
     if profile.kernels["replayed"].any():
         # The gaps are then the profiler's own.
         return ranked(found, gaps.busy_ns)
-    return ranked([*idle_findings(profile, gaps), *found], gaps.observed_ns)
+    idle = [each for each in idle_findings(profile, gaps) if each.at_stake_ns >= _LEAST_IDLE_NS]
+    return ranked(idle + found, gaps.observed_ns)
 
 
 def ranked(findings: list[Finding], whole_ns: int) -> list[Finding]:
     """Those that matter in a run of this length, the largest first."""
-    least = max(whole_ns * _LEAST_SHARE, _LEAST_NS)
+    least = max(whole_ns * _LEAST_SHARE, 1)
     kept = (finding for finding in findings if finding.at_stake_ns >= least)
     return sorted(kept, key=lambda finding: -finding.at_stake_ns)

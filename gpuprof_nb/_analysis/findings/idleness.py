@@ -64,7 +64,7 @@ def _allocation(allocations: list[Table], frees: list[Table], gaps: Gaps) -> Fin
 
 def _warm_up(profile: Profile, gaps: Gaps, allocations: list[Table]) -> Iterator[Finding]:
     kernels, loads = profile.kernels, _calls(profile, _LOADS)
-    names, backends = kernels._text("name"), kernels._text("backend")
+    names = kernels._text("name")
     firsts = np.full(len(names.values), len(kernels))
     np.minimum.at(firsts, names.codes, np.arange(len(kernels)))
     is_first = np.isin(gaps.kernel, firsts)
@@ -72,11 +72,10 @@ def _warm_up(profile: Profile, gaps: Gaps, allocations: list[Table]) -> Iterator
 
     launch_ns = gaps.ends - np.maximum(gaps.launched, gaps.starts)
     slow = gaps.claim(launch_ns * (is_first & (launch_ns > _SLOW_LAUNCH_NS)))
-    rows = np.flatnonzero(slow)
-    # There CUPTI prepares each module anew in every session, which is not the program's cost.
-    cupti = rows[backends.values[backends.codes[gaps.kernel[rows]]] == "cuda"]
-    gaps.observed_ns -= round(slow[cupti].sum())
-    slow[cupti] = 0
+    if len(profile.samples):
+        # Getting a module's binary for sampling takes that time, so it is not the program's.
+        gaps.observed_ns -= round(slow.sum())
+        slow *= 0
     grown = gaps.claim(gaps.during(union_of(*allocations)))
 
     stakes = compiled + slow + grown
@@ -124,7 +123,7 @@ def _other_causes(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
     queued = gaps.ends - np.maximum(gaps.returned, gaps.starts)
     blocked = np.maximum(queued, gaps.during(union_of(profile._waits)))
     waiting = gaps.claim(blocked * (blocked >= LAUNCH_GAP_NS))
-    launching = gaps.claim_all(~long & gaps.followed)
+    launching = gaps.claim_all(~long & gaps.followed & (gaps.returned > gaps.starts))
     hosting = gaps.claim_all(long)
 
     def idle(stakes: Array) -> str:
