@@ -77,9 +77,10 @@ class _Assembly:
                 "runs at the same time."
             )
 
-        call_ns = np.append(self.calls["end_ns"] - self.calls["start_ns"], 0)[kernel_calls]
-        notes += first_launch_notes(kernels, call_ns, self.capture.end_ns - self.capture.start_ns)
-
+        if self.options.pc:
+            call_ns = np.append(self.calls["end_ns"] - self.calls["start_ns"], 0)[kernel_calls]
+            wall_ns = self.capture.end_ns - self.capture.start_ns
+            notes += first_launch_notes(kernels, call_ns, wall_ns)
         notes += sycl_calls.unseen_launch_notes(self.calls, self.call_names)
 
         unfiltered, launched = kernels, len(kernels)

@@ -1,4 +1,4 @@
-"""Tells of the host time that CUPTI takes to prepare kernels, which shows as idle GPU."""
+"""Tells of the host time that CUPTI takes to ready kernels for sampling, which shows as idle GPU."""
 
 import numpy as np
 
@@ -24,6 +24,6 @@ def first_launch_notes(kernels: Table, call_ns: Array, wall_ns: int) -> list[str
         return []
     return [
         f"The first launches of some kernels took {spent / 1e6:,.0f} ms on the host, as CUPTI "
-        "prepares each module anew in every session. Kernel times are unaffected, but gaps are "
+        "readies each module for sampling. Kernel times are unaffected, but gaps are "
         "longer than without profiling. Repeat the work in a loop to see its steady state."
     ]

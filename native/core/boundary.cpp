@@ -1,10 +1,7 @@
 // The C functions. Each turns exceptions into a status and a message.
 #include "core/boundary.h"
 
-#include <pthread.h>
-
 #include "core/backend.h"
-#include "core/host.h"
 #include "core/ranges.h"
 #include "core/sessions.h"
 #include "core/text.h"
@@ -15,9 +12,6 @@ using namespace gp;
 namespace {
 
 thread_local std::string last_error, last_answer;
-
-[[maybe_unused]] const int forget_thread_id_on_fork =
-    pthread_atfork(nullptr, nullptr, [] { cached_thread_id = 0; });
 
 template <class Action>
 int checked(Action action) noexcept {

@@ -7,6 +7,8 @@
 
 #include <cstdint>
 
+#include "core/lifetimes.h"
+
 namespace gp {
 
 inline int64_t clock_ns(clockid_t clock) {
@@ -17,11 +19,11 @@ inline int64_t clock_ns(clockid_t clock) {
 
 inline int64_t now() { return clock_ns(CLOCK_MONOTONIC); }
 
-inline thread_local int32_t cached_thread_id = 0;
-
 inline int32_t thread_id() {
-  if (cached_thread_id == 0) cached_thread_id = static_cast<int32_t>(syscall(SYS_gettid));
-  return cached_thread_id;
+  struct Id {
+    const int32_t value = static_cast<int32_t>(syscall(SYS_gettid));
+  };
+  return per_thread<Id>().value;
 }
 
 }  // namespace gp

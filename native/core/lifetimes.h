@@ -34,18 +34,18 @@ T& inherited() {
 }
 
 // Unlike a thread_local object, this may be used while the thread exits, as vendor code does from
-// its own exit handlers. A forked child starts with a new T.
+// its own exit handlers. It is also quicker in a process that has opened many libraries.
+// A forked child starts with a new T.
 template <class T>
 T& per_thread() {
-  static thread_local T* instance = nullptr;
-  if (instance) return *instance;
   static const pthread_key_t key = [] {
     pthread_key_t created;
-    pthread_key_create(&created, [](void*) { delete std::exchange(instance, nullptr); });
-    pthread_atfork(nullptr, nullptr, [] { instance = nullptr; });
+    pthread_key_create(&created, [](void* instance) { delete static_cast<T*>(instance); });
+    pthread_atfork(nullptr, nullptr, [] { pthread_setspecific(key, nullptr); });
     return created;
   }();
-  instance = new T;
+  if (void* instance = pthread_getspecific(key)) return *static_cast<T*>(instance);
+  T* instance = new T;
   pthread_setspecific(key, instance);
   return *instance;
 }

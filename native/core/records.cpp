@@ -1,44 +1,29 @@
 #include "core/records.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <new>
 #include <vector>
 
+#include "core/blocks.h"
 #include "core/lifetimes.h"
 #include "core/text.h"
 
 namespace gp {
 namespace {
 
-// A thread's first chunk is small, since many threads launch little.
-constexpr size_t kFirstCapacity = 64, kLargestCapacity = 16384;
-// Chunks this large are mapped, so that memory returns to the system as Python takes them.
-constexpr size_t kMappedBytes = 64 * 1024;
+// A thread's first chunk is small, since many threads launch little. The rest are whole blocks.
+constexpr size_t kFirstCapacity = 128;
 
 using Chunks = std::array<std::shared_ptr<Chunk>, GP_TABLES>;
-
-std::byte* allocate(size_t bytes) {
-  if (bytes < kMappedBytes) return new std::byte[bytes];
-  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-  if (pages == MAP_FAILED) throw std::bad_alloc();
-  return static_cast<std::byte*>(pages);
-}
 
 }  // namespace
 
 Chunk::Chunk(size_t bytes, size_t records)
-    : record_bytes(bytes), capacity(records), data(allocate(bytes * records)) {}
+    : record_bytes(bytes),
+      capacity(records),
+      data(records > kFirstCapacity ? blocks::take() : new std::byte[bytes * records]) {}
 
-Chunk::~Chunk() {
-  if (record_bytes * capacity < kMappedBytes) {
-    delete[] data;
-  } else {
-    munmap(data, record_bytes * capacity);
-  }
-}
+Chunk::~Chunk() { capacity > kFirstCapacity ? blocks::give_back(data) : delete[] data; }
 
 struct Exchange {
   std::mutex mutex;
@@ -51,7 +36,10 @@ struct Exchange {
     if (!chunk) return;
     size_t size = chunk->size.load(std::memory_order_acquire);
     if (size == chunk->handed_over) return;
-    for (Inbox* inbox : inboxes) inbox->slices_[table].push_back({chunk, chunk->handed_over, size});
+    for (Inbox* inbox : inboxes) {
+      inbox->slices_[table].push_back({chunk, chunk->handed_over, size});
+      inbox->received_bytes_ += (size - chunk->handed_over) * chunk->record_bytes;
+    }
     chunk->handed_over = size;
   }
 
@@ -84,8 +72,8 @@ struct ThreadChunks {
   Chunk* writable(gp_table table, size_t record_bytes) {
     auto& chunk = chunks[table];
     if (chunk && chunk->size.load(std::memory_order_relaxed) < chunk->capacity) return chunk.get();
-    auto fresh = std::make_shared<Chunk>(
-        record_bytes, chunk ? std::min(chunk->capacity * 4, kLargestCapacity) : kFirstCapacity);
+    auto fresh = std::make_shared<Chunk>(record_bytes,
+                                         chunk ? blocks::kBytes / record_bytes : kFirstCapacity);
     Lock lock(exchange.mutex);
     exchange.hand_over(table, chunk);
     chunk = std::move(fresh);

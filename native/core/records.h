@@ -60,6 +60,8 @@ class Inbox {
   }
 
   size_t take(gp_table table, std::byte* out, size_t capacity, size_t& left);
+  // Of the records in the chunks that were handed over, taken since or not.
+  uint64_t received_bytes() const { return received_bytes_; }
 
  private:
   friend struct Exchange;
@@ -70,6 +72,7 @@ class Inbox {
   void add(gp_table table, const void* record, size_t bytes);
 
   std::array<std::deque<Slice>, GP_TABLES> slices_;
+  std::atomic<uint64_t> received_bytes_{0};
 };
 
 // Hands the partly filled chunks of all threads to the open inboxes.

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "core/backend.h"
+#include "core/blocks.h"
 #include "core/host.h"
 #include "core/lifetimes.h"
 #include "core/ranges.h"
@@ -17,7 +18,7 @@ namespace gp::sessions {
 namespace {
 
 enum class State { kCreated, kRunning, kStopping, kStopped };
-constexpr int64_t kNever = INT64_MAX;
+constexpr int64_t kNever = INT64_MAX, kRoundNs = 20'000'000;
 // These go on through a stop until the queued work is done, as they watch it run.
 constexpr uint32_t kSampledModes = GP_MODE_METRICS | GP_MODE_PC;
 
@@ -198,15 +199,35 @@ struct Registry {
     changed.notify_all();
   }
 
-  void run_timer(Session& session) {
+  // Runs on a thread of its own while the session does: its timers, and its memory.
+  void attend(Session& session) {
     Guard guard(mutex);
+    auto ended = [&] { return session.state != State::kRunning; };
     for (int64_t deadline : {session.opens_ns, session.closes_ns}) {
-      if (deadline == kNever) return;
-      // steady_clock is CLOCK_MONOTONIC.
-      std::chrono::steady_clock::time_point when{std::chrono::nanoseconds(deadline)};
-      if (changed.wait_until(guard, when, [&] { return session.state != State::kRunning; })) return;
+      while (now() < deadline) {
+        // steady_clock is CLOCK_MONOTONIC.
+        std::chrono::nanoseconds until(std::min(deadline, now() + kRoundNs));
+        if (changed.wait_until(guard, std::chrono::steady_clock::time_point(until), ended)) return;
+        uint64_t most = session.options.most_bytes;
+        if (most && session.inbox.received_bytes() > most) return end_for_memory(session, guard);
+        guard.unlock();
+        blocks::restock();
+        guard.lock();
+      }
+      if (ended()) return;
       update(session);
     }
+  }
+
+  void end_for_memory(Session& session, Guard& guard) {
+    session.closes_ns = now();
+    update(session);
+    session.inbox.add(gp_note{
+        0, intern("Collection stopped early, as the records reached the memory cap, so later work "
+                  "is missing. Raise --max-memory, or write to a file with --flush-every.")});
+    // Another session's records would go on filling this one's inbox.
+    drain(session, guard);
+    session.inbox.close();
   }
 };
 
@@ -278,11 +299,7 @@ void start(uint64_t id) {
     registry.update(*session);
     // Setting a back end going takes time, which is not the user's.
     if (options.duration_ns) session->closes_ns = now() + options.delay_ns + options.duration_ns;
-    if (options.delay_ns || options.duration_ns) {
-      std::thread([&registry, session] {
-        guarded([&] { registry.run_timer(*session); });
-      }).detach();
-    }
+    std::thread([&registry, session] { guarded([&] { registry.attend(*session); }); }).detach();
   });
 }
 

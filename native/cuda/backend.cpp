@@ -72,6 +72,7 @@ class CudaBackend : public Backend {
       return note("CUDA was traced only until " + made_way_for_ +
                   " started, as CUPTI serves one profiler at a time. Use them in separate cells.");
     }
+    subscriber_.serve_modules(demand);
     if (!demand.counts()) subscriber_.replay.serve(demand);
     serve_trace(demand);
     if (demand.counts()) subscriber_.replay.serve(demand);
@@ -171,7 +172,7 @@ class CudaBackend : public Backend {
       tracing_ = false;
       Demand trace;
       trace.modes = GP_MODE_TRACE;
-      serve(trace);
+      serve_trace(trace);
     } catch (const CuptiError& error) {
       attached_ = false;
       subscriber_.unsubscribe();

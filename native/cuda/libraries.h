@@ -4,6 +4,7 @@
 #include <cuda.h>
 #include <cupti.h>
 
+#include <atomic>
 #include <string>
 
 #include "core/library.h"
@@ -39,13 +40,14 @@ void check(CUresult result, const char* function);
 // Marks the driver calls that this thread makes as the profiler's, not to be recorded.
 class OwnCalls {
  public:
-  OwnCalls() { ++depth_; }
-  ~OwnCalls() { --depth_; }
+  OwnCalls() { ++depth_, ++anywhere_; }
+  ~OwnCalls() { --depth_, --anywhere_; }
   OwnCalls(const OwnCalls&) = delete;
-  static bool active() { return depth_ > 0; }
+  static bool active() { return anywhere_.load(std::memory_order_relaxed) > 0 && depth_ > 0; }
 
  private:
   static inline thread_local int depth_ = 0;
+  static inline std::atomic<int> anywhere_{0};  // Quicker to read, and nearly always 0.
 };
 
 class CurrentContext {

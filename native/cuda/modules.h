@@ -9,7 +9,7 @@
 
 namespace gp::cuda::modules {
 
-// Only the address is kept, so these cost nothing where no session samples.
+// Only the address is kept.
 void loaded(const CUpti_ModuleResourceData& module);
 void unloading(const CUpti_ModuleResourceData& module);
 void forget_loaded();

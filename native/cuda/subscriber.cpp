@@ -11,8 +11,6 @@
 namespace gp::cuda {
 namespace {
 
-thread_local bool finalize_on_exit = false;
-
 // The calls that this thread is inside, since a runtime call makes driver calls.
 struct OpenCalls {
   struct Entry {
@@ -24,8 +22,9 @@ struct OpenCalls {
   };
   // An exit is never reported if its callback was turned off meanwhile, so old entries are
   // overwritten rather than popped.
-  std::array<Entry, 8> entries;
-  size_t top;
+  size_t top = 0;
+  const int32_t thread = thread_id();
+  std::array<Entry, 8> entries{};
 
   void push(const Entry& entry) { entries[++top % entries.size()] = entry; }
 
@@ -49,7 +48,6 @@ struct OpenCalls {
     return nullptr;
   }
 };
-thread_local OpenCalls open_calls;
 
 bool queues_work(Part part) {
   return part == Part::kKernelLaunch || part == Part::kGraphLaunch || part == Part::kTransfer;
@@ -64,13 +62,28 @@ void Subscriber::subscribe() {
   if (handle_) return;
   GP_CUPTI(cuptiSubscribe, &handle_, on_callback, this);
   enabled_.clear();
-  modules::forget_loaded();
-  for (CUpti_CallbackId id :
-       {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_MODULE_LOADED,
-        CUPTI_CBID_RESOURCE_MODULE_PROFILED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING}) {
-    GP_TRY_CUPTI(cuptiEnableCallback, 1, handle_, CUPTI_CB_DOMAIN_RESOURCE, id);
-  }
+  GP_TRY_CUPTI(cuptiEnableCallback, 1, handle_, CUPTI_CB_DOMAIN_RESOURCE,
+               CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+  has_sampled_ = false;
+  report_modules(true);
   launches.reset();
+}
+
+void Subscriber::report_modules(bool on) {
+  for (CUpti_CallbackId id :
+       {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_PROFILED,
+        CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING}) {
+    GP_TRY_CUPTI(cuptiEnableCallback, on, handle_, CUPTI_CB_DOMAIN_RESOURCE, id);
+  }
+  reports_modules_ = on;
+  modules::forget_loaded();
+}
+
+// Handing over a large module's binary costs its first launch milliseconds, and only samples need
+// it. CUPTI tells of a module once, so the reports stay on from the first sampling session.
+void Subscriber::serve_modules(const Demand& demand) {
+  has_sampled_ = has_sampled_ || demand.pc_interval;
+  if (has_sampled_ != reports_modules_) report_modules(has_sampled_);
 }
 
 void Subscriber::unsubscribe() {
@@ -79,17 +92,17 @@ void Subscriber::unsubscribe() {
 
 void Subscriber::finalize() {
   // CUPTI's header asks for this to happen as a driver call exits, so make one.
-  finalize_on_exit = true;
+  finalizing_thread_ = thread_id();
   GP_TRY_CUPTI(cuptiEnableCallback, 1, handle_, CUPTI_CB_DOMAIN_DRIVER_API,
                CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent);
   CUcontext context;
   GP_TRY_CU(cuCtxGetCurrent, &context);
   // No call is reported before the driver is initialised.
-  if (finalize_on_exit) finalize_now();
+  if (finalizing_thread_) finalize_now();
 }
 
 void Subscriber::finalize_now() {
-  finalize_on_exit = false;
+  finalizing_thread_ = 0;
   unsubscribe();
   GP_CUPTI(cuptiFinalize);
 }
@@ -144,7 +157,8 @@ void Subscriber::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& reso
 void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const CUpti_CallbackData& call) {
   bool entering = call.callbackSite == CUPTI_API_ENTER;
-  if (finalize_on_exit) return entering ? void() : finalize_now();
+  auto& open_calls = per_thread<OpenCalls>();
+  if (finalizing_thread_ == open_calls.thread) return entering ? void() : finalize_now();
   const auto& list = functions(domain);
   if (OwnCalls::active() || id >= list.size()) return;
   const Part part = list[id].part;
@@ -180,7 +194,7 @@ void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   if (part == Part::kBeginCapture && succeeded) launches.count_capture(1);
   if (part == Part::kEndCapture) launches.count_capture(-1);
   emit(gp_call{entry->start_ns, end_ns, correlation_base_ + call.correlationId, list[id].text,
-               entry->site, thread_id(), role});
+               entry->site, open_calls.thread, role});
 }
 
 }  // namespace gp::cuda

@@ -22,6 +22,7 @@ class Subscriber {
   void finalize();
 
   void report(const Demand& demand);
+  void serve_modules(const Demand& demand);
 
   Launches launches;
   Replay replay{launches};
@@ -33,10 +34,13 @@ class Subscriber {
   void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
   void finalize_now();
+  void report_modules(bool on);
 
   std::mutex subscribing_;
   CUpti_SubscriberHandle handle_ = nullptr;
   std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> enabled_;
+  bool reports_modules_ = false, has_sampled_ = false;
+  std::atomic<int32_t> finalizing_thread_{0};
   const int64_t correlation_base_ = correlation_base("cuda");
 };
 

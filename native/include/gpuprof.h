@@ -137,6 +137,7 @@ typedef struct {
   int64_t metrics_interval_ns;
   int64_t delay_ns;
   int64_t duration_ns;  // 0 for no limit.
+  uint64_t most_bytes;  // Collection ends once the records take this much; 0 for no limit.
   uint32_t modes;
   uint8_t paused;
   uint8_t strict;  // Fail to start, rather than leave a note, if a back end cannot attach.

@@ -149,14 +149,21 @@ int py_line(const py_frame* frame) {
   return PyCode_Addr2Line((PyCodeObject*)frame->code, frame->offset);
 }
 
-uint64_t py_identity(const py_frame* frame) {
-  const PyCodeObject* code = frame->code;
+static uint64_t identity(const PyCodeObject* code, int offset) {
   // A cell's statements are compiled one by one, and differ where their line tables begin.
-  uint64_t parts[6] = {(uintptr_t)code,
-                       (uint64_t)code->co_firstlineno << 32 | (uint32_t)frame->offset};
+  uint64_t parts[6] = {(uintptr_t)code, (uint64_t)code->co_firstlineno << 32 | (uint32_t)offset};
   size_t size = (size_t)PyBytes_GET_SIZE(code->co_linetable);
   memcpy(parts + 2, PyBytes_AS_STRING(code->co_linetable), size < 32 ? size : 32);
   uint64_t hash = size;
   for (int i = 0; i < 6; ++i) hash = (hash ^ hash >> 29 ^ parts[i]) * 0x9E3779B97F4A7C15u;
   return hash;
+}
+
+uint64_t py_identity(const py_frame* frame) { return identity(frame->code, frame->offset); }
+
+uint64_t py_top_identity(void* thread) {
+  const Frame* raw = py_top(thread);
+  const PyCodeObject* code = raw ? code_of(raw) : NULL;
+  if (!code || !PyCode_Check((PyObject*)code)) return 0;
+  return identity(code, (int)OFFSET(raw, code)) ^ (uintptr_t)code->co_filename;
 }

@@ -39,6 +39,8 @@ int py_peek(void* thread, const uintptr_t* codes, size_t count, py_frame* frame)
 int py_line(const py_frame* frame);
 // Tells a code object from an earlier one at the same address, and differs by instruction.
 uint64_t py_identity(const py_frame* frame);
+// The same for a thread's innermost frame and the address of its file's name; 0 if it has none.
+uint64_t py_top_identity(void* thread);
 
 #ifdef __cplusplus
 }

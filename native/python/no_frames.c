@@ -11,3 +11,4 @@ void py_thaw(void* thread) {}
 int py_peek(void* thread, const uintptr_t* codes, size_t count, py_frame* frame) { return 0; }
 int py_line(const py_frame* frame) { return 0; }
 uint64_t py_identity(const py_frame* frame) { return 0; }
+uint64_t py_top_identity(void* thread) { return 0; }

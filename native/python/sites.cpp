@@ -44,25 +44,15 @@ struct Published {
 class Finder {
  public:
   gp_text find() {
-    auto& published = per_process<Published>();
-    if (version_ != published.version) {
-      Lock lock(published.mutex);
-      refresh(published);
+    if (version_ != published_.version) {
+      Lock lock(published_.mutex);
+      refresh();
     }
-    if (watches_->empty()) return 0;
-
-    places_.clear();
-    found_.assign(watches_->size(), false);
+    if (!watching_) return 0;
+    // A loop that launches from the cell itself needs no walk, and leaves the caches to the user.
     void* own = py_thread();
-    if (own) walk(own);
-    for (size_t i = 0; i < found_.size(); ++i) {
-      const Watch& watch = (*watches_)[i];
-      if (found_[i] || watch.thread == own) continue;
-      // The lock keeps the watch, and so its thread and code objects, alive.
-      Lock lock(published.mutex);
-      if (version_ == published.version || still_watched(published, watch)) look_across(watch);
-    }
-    return site();
+    uint64_t top = own ? py_top_identity(own) : 0;
+    return top && top == latest_.key ? latest_.text : search(own, top);
   }
 
  private:
@@ -71,14 +61,30 @@ class Finder {
     gp_text text;
   };
 
-  void refresh(const Published& published) {
-    watches_ = published.watches;
-    version_ = published.version;
+  [[gnu::noinline]] gp_text search(void* own, uint64_t top) {
+    places_.clear();
+    found_.assign(watches_->size(), false);
+    if (own && walk(own) == 1 && top) return (latest_ = {top, site()}).text;
+    for (size_t i = 0; i < found_.size(); ++i) {
+      const Watch& watch = (*watches_)[i];
+      if (found_[i] || watch.thread == own) continue;
+      // The lock keeps the watch, and so its thread and code objects, alive.
+      Lock lock(published_.mutex);
+      if (version_ == published_.version || still_watched(watch)) look_across(watch);
+    }
+    return site();
+  }
+
+  void refresh() {
+    watches_ = published_.watches;
+    version_ = published_.version;
+    watching_ = !watches_->empty();
+    latest_ = {};
     known_places_ = {};
   }
 
-  static bool still_watched(const Published& published, const Watch& watch) {
-    return std::any_of(published.watches->begin(), published.watches->end(),
+  bool still_watched(const Watch& watch) const {
+    return std::any_of(published_.watches->begin(), published_.watches->end(),
                        [&](const Watch& other) { return other.id == watch.id; });
   }
 
@@ -91,10 +97,13 @@ class Finder {
     }
   }
 
-  void walk(void* thread) {
-    for (void* cursor = py_top(thread); py_next(&cursor, &frame_);) {
-      if (consider_frame() && std::count(found_.begin(), found_.end(), false) == 0) return;
+  // How many frames it took to find every watched file, or 0 if some are not on this stack.
+  int walk(void* thread) {
+    int depth = 1;
+    for (void* cursor = py_top(thread); py_next(&cursor, &frame_); ++depth) {
+      if (consider_frame() && std::count(found_.begin(), found_.end(), false) == 0) return depth;
     }
+    return 0;
   }
 
   bool consider_frame() {
@@ -134,8 +143,11 @@ class Finder {
     return known.text;
   }
 
-  Watches watches_;
+  Published& published_ = per_process<Published>();
   uint64_t version_ = 0;
+  bool watching_ = false;
+  Known latest_{};
+  Watches watches_;
   py_frame frame_;
   std::vector<gp_text> places_;
   std::vector<uint8_t> found_;
