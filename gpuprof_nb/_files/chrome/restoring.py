@@ -36,6 +36,7 @@ _NEVER_NULL = {
     *("row", "start_ns", "end_ns", "time_ns", "device", "stream", "thread", "correlation"),
     *("line", "inner_line", "kernel", "count", "replayed"),
 }
+_SINCE_VERSION_2 = ("chores", "windows")
 _BAD_VALUE = (TypeError, ValueError, OverflowError, FloatingPointError)
 
 
@@ -177,6 +178,8 @@ class _Rows:
 
 
 def _checked(schema: str, types: Mapping[str, ColumnType]) -> dict[str, ColumnType]:
+    if not types and schema in _SINCE_VERSION_2:
+        return {}
     for name, column in empty_table(schema)._columns.items():
         kind = types.get(name)
         if kind is None:
