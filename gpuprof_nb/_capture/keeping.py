@@ -13,6 +13,7 @@ from .._files.target import Target
 from .._profile import Profile
 from . import native
 from .options import Options
+from .origin import Origin
 from .records import Records
 from .settling import settle
 
@@ -33,8 +34,14 @@ class InMemory:
         self._end_ns, self._stopped = time.monotonic_ns(), last
         self._records.append(Records.take(self._session))
         self._profile = None
-        if last:
-            self._save()
+        try:
+            self._take_others(last=last)
+        finally:
+            if last:
+                self._save()
+
+    def _take_others(self, *, last: bool) -> None:
+        """What other processes collected."""
 
     def profile(self) -> Profile | None:
         if self._profile is None and self._records:
@@ -50,7 +57,30 @@ class InMemory:
                 profile.save(self._target.path)
             except ProfilerError as error:
                 self.failure = _report(error)
-                self._profile = replace(profile, notes=[*profile.notes, self.failure])
+                profile.notes.append(self.failure)
+
+
+class WithChildren(InMemory):
+    def __init__(self, session: int, assemble: Assemble, options: Options, origin: Origin) -> None:
+        from .children.following import Child, Following
+        from .children.ranking import with_children
+
+        def assemble_all(records: Records, end_ns: int, last: bool) -> Profile:
+            own = assemble(records, end_ns, last)
+            return with_children(own, origin, self._children, self._following.notes)
+
+        super().__init__(session, assemble_all, options.save)
+        self._children: list[Child] = []
+        self._following = Following(options, origin)
+
+    def _take_others(self, *, last: bool) -> None:
+        try:
+            self._following.ask(last=last)
+        finally:
+            # An interrupt keeps what has arrived.
+            self._children = self._following.children()
+            if last:
+                self._following.end()
 
 
 class Streamed:
@@ -114,10 +144,17 @@ def import_writers() -> None:
     import_module("pyarrow").array([])
 
 
-def keeper_for(session: int, assemble: Assemble, options: Options) -> InMemory | Streamed:
+def keeper_for(
+    session: int, assemble: Assemble, options: Options, origin: Origin
+) -> InMemory | Streamed:
+    def stamped(records: Records, end_ns: int, last: bool) -> Profile:
+        return replace(assemble(records, end_ns, last), _process=options.process)
+
+    if options.children:
+        return WithChildren(session, stamped, options, origin)
     if options.save and options.flush_ns:
-        return Streamed(session, assemble, options.save, options.flush_ns)
-    return InMemory(session, assemble, options.save)
+        return Streamed(session, stamped, options.save, options.flush_ns)
+    return InMemory(session, stamped, options.save)
 
 
 def _report(error: ProfilerError) -> str:

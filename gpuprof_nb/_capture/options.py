@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from .._errors import ProfilerError
 from .._files.target import Target
+from .._process import Process
 from . import native
 from .kernel_filter import KernelFilter
 
@@ -38,6 +39,9 @@ class Options:
     ops: bool = False
     save: Target | None = None
     flush_ns: int | None = None
+    children: bool = False
+    process: Process | None = None
+    """Which rank of a launcher's job the profile is to say that it is."""
 
     def __post_init__(self) -> None:
         if self.flush_ns is not None:
@@ -53,6 +57,11 @@ class Options:
             raise ProfilerError("--flush-every needs --save with a name that ends in .gpuprof.")
         if flush_ns < 10**7:
             raise ProfilerError("--flush-every needs a time of 10ms or more.")
+        if self.children:
+            raise ProfilerError(
+                "--flush-every cannot be combined with --children, whose profiles are merged at "
+                'the end. Have the launcher start "gpuprof run --flush-every" for each rank.'
+            )
         if self.counters or self.pc:
             raise ProfilerError(
                 "--flush-every cannot be combined with --counters or --pc, which are worked out "

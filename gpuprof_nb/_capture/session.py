@@ -56,6 +56,7 @@ class Session:
         metrics: bool | Time | None = None,
         pc: bool | Time | None = False,
         ops: bool = False,
+        children: bool = False,
         save: str | os.PathLike[str] | None = None,
         flush_every: Time | None = None,
     ) -> None:
@@ -71,6 +72,7 @@ class Session:
             metrics_interval_ns=_interval(metrics, "--metrics", default="100us"),
             pc=pc_interval(pc),
             ops=bool(ops),
+            children=bool(children),
             save=None if save is None else Target.of(save),
             flush_ns=None if flush_every is None else nanoseconds(flush_every, "--flush-every"),
         )
@@ -126,7 +128,7 @@ class Session:
                 native.call("session_start", self._id)
                 self._thread = threading.get_ident()
                 self._start_ns = time.monotonic_ns()
-                self._keeper = keeper_for(self._id, self._assemble, options)
+                self._keeper = keeper_for(self._id, self._assemble, options, self._origin)
                 self._state = "is running"
                 running.append(self)
                 self._counting.show_progress(self._id)

@@ -1,6 +1,7 @@
 """Tab completion on the magic's line."""
 
 import re
+import sys
 
 from IPython.core.completer import (
     CompletionContext,
@@ -24,6 +25,10 @@ _MOST = 500
 def _choices(flag: str | None, word: str) -> list[str]:
     if word.startswith("-"):
         return list(magic_parser()._option_string_actions)
+    if flag == "--cluster":
+        ipp, shell = sys.modules.get("ipyparallel"), InteractiveShell.instance()
+        kinds = (ipp.Client, ipp.DirectView, ipp.LoadBalancedView) if ipp else ()
+        return [name for name, value in shell.user_ns.items() if isinstance(value, kinds)]
     if flag == "--counters":
         return [*SETS, *counters()["name"]]
     fixed = {"--backend": [*BACKENDS], "--calls": ["launch", "all"], "--counter-launches": ["all"]}

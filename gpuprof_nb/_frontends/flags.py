@@ -43,6 +43,7 @@ def add_session_flags(parser: argparse.ArgumentParser) -> None:
     add("--delay", "start collecting after this time, such as 500ms", metavar="TIME")
     add("--duration", "stop collecting after this much time", metavar="TIME")
     add("--ops", "add PyTorch's operators and modules, and time by operator", action="store_true")
+    add("--children", "follow the Python processes that the code starts", action="store_true")
     optional = {"nargs": "?", "const": True}
     add(
         "--counters",
@@ -61,6 +62,9 @@ def magic_parser() -> argparse.ArgumentParser:
     parser.add_argument("--embed", action="store_true", help="store it whole in the notebook")
     parser.add_argument(
         "--baseline", metavar="NAME", help="compare with the profile in this variable or file"
+    )
+    parser.add_argument(
+        "--cluster", metavar="NAME", help="run on the engines of this ipyparallel client or view"
     )
     add_session_flags(parser)
     return parser

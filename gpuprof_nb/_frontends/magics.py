@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import (
@@ -24,6 +24,9 @@ from .baseline import Baseline
 from .cell import Cell
 from .completion import register_completion
 from .flags import magic_parser, parse_magic
+
+if TYPE_CHECKING:
+    from .cluster import ClusterRun
 
 _MAGIC_CALL = re.compile(r"get_ipython\(\)\.run_(?:cell|line)_magic\('gpuprofile', (.*)\)\n?")
 
@@ -57,7 +60,7 @@ class GpuProfileMagics(Magics):
 
     def _prepare(
         self, line: str, cell: str | None, local_ns: dict[str, Any] | None = None
-    ) -> tuple[Cell, AbstractContextManager[None]]:
+    ) -> tuple["Cell | ClusterRun", AbstractContextManager[None]]:
         """Finds every fault in the flags and the syntax before anything runs."""
         __tracebackhide__ = True
         flags, statement = parse_magic(line, has_statement=cell is None)
@@ -66,16 +69,24 @@ class GpuProfileMagics(Magics):
             raise ProfilerError("--embed needs a notebook. In a terminal, use --save.")
         variables = self.shell.user_ns | (local_ns or {})
         baseline = Baseline.named(flags.pop("baseline"), variables, output)
+        cluster = flags.pop("cluster")
         session = Session(**flags)
         heading = "" if cell is None else f"%%gpuprofile {line}".strip()
-        code = Cell.compile(self.shell, heading, _body(cell, statement))
+        body = _body(cell, statement)
+        if cluster is not None:
+            from .cluster import ClusterRun
+            from .engines import Engines
+
+            run = ClusterRun(Engines(cluster, variables), session._options, heading, body)
+            return run, self._profiling(run, output, quiet, embed, baseline)
+        code = Cell.compile(self.shell, heading, body)
         session._origin, session._is_cell = code.origin, True
         return code, self._profiling(session, output, quiet, embed, baseline)
 
     @contextmanager
     def _profiling(
         self,
-        session: Session,
+        session: "Session | ClusterRun",
         output: str | None,
         quiet: bool,
         embed: bool,

@@ -5,15 +5,18 @@ import os
 import runpy
 import sys
 import threading
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from .._capture.identity import launcher_place
 from .._capture.origin import Origin, source_lines
 from .._capture.session import Session
 from .._errors import ProfilerError
 from .baseline import Baseline
 from .flags import add_session_flags
+from .rank_files import footnote, is_one_of_many, path_for, this_process
 
 # A longer script shows only the lines that launched or waited.
 _SHORT_SCRIPT = 40
@@ -51,7 +54,14 @@ def run(words: list[str]) -> int:
     flags, program, is_module = _split(words)
     quiet, name = flags.pop("quiet"), program[0]
     baseline = Baseline.in_file(flags.pop("baseline"))
+    place = launcher_place()
+    if "save" in flags:
+        flags["save"] = path_for(flags["save"], place)
     session = Session(**flags)
+    if place and is_one_of_many(place):
+        session._options = replace(session._options, process=this_process(place))
+        # The ranks share one terminal.
+        quiet, baseline = (quiet, baseline) if place.rank == 0 else (True, None)
     sys.argv = list(program)
     sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(name))
     if not is_module and not os.path.exists(name):
@@ -68,6 +78,8 @@ def run(words: list[str]) -> int:
         threading._shutdown()  # type: ignore[attr-defined]
     if os.getpid() == process and not quiet:
         print(session.profile)
+        if place and is_one_of_many(place):
+            print(footnote(place, flags.get("save")))
     if baseline and os.getpid() == process and not status:
         baseline.print(session.profile, apart=not quiet)
     return status or int(bool(session._keeper and session._keeper.failure))

@@ -1,0 +1,90 @@
+"""What `--cluster` calls on each ipyparallel engine."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+
+from .._analysis.ranks import digest_of
+from .._capture import backends
+from .._capture.identity import clock_token, declared_rank
+from .._capture.options import Options
+from .._capture.session import Session
+from .._errors import ProfilerError
+from .._profile import Profile
+from .cell import Cell
+
+KEPT_RUNS = 4
+
+
+@dataclass(frozen=True)
+class _Run:
+    key: str
+    cell: Cell
+    session: Session
+
+
+_latest: list[_Run] = []
+_kept: dict[str, Profile] = {}
+
+
+def version() -> str:
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.version("gpuprof-nb")
+    return "a source checkout"
+
+
+def prepare(key: str, options: Options, heading: str, body: str) -> tuple[str, bool]:
+    """Finds the faults that it can. Returns the clock's token, and whether the cell awaits."""
+    backends.prepare(options)
+    cell, session = Cell.compile(_shell(), heading, body), Session()
+    session._options, session._origin, session._is_cell = options, cell.origin, True
+    _latest[:] = [_Run(key, cell, session)]
+    return clock_token(), cell.awaits
+
+
+def now() -> int:
+    return time.monotonic_ns()
+
+
+def run(key: str) -> Any:
+    __tracebackhide__ = True
+    found, shell = _find(key), _shell()
+    with found.session:
+        return found.cell.run(shell.user_global_ns, shell.user_ns)
+
+
+async def run_async(key: str) -> Any:
+    __tracebackhide__ = True
+    found, shell = _find(key), _shell()
+    with found.session:
+        return await found.cell.run_async(shell.user_global_ns, shell.user_ns)
+
+
+def reduce(key: str) -> tuple[int | None, int, bytes]:
+    """The rank if this engine has one, its pid, and its digest. The events stay here."""
+    profile = _kept[key] = _find(key).session.profile
+    _latest.clear()
+    for old in list(_kept)[:-KEPT_RUNS]:
+        del _kept[old]
+    return declared_rank(), os.getpid(), digest_of(profile).to_bytes()
+
+
+def detail(key: str) -> bytes | None:
+    from .._capture.parcels import packed
+
+    return packed(_kept[key]) if key in _kept else None
+
+
+def _find(key: str) -> _Run:
+    if not _latest or _latest[0].key != key:
+        raise ProfilerError("Another notebook used --cluster on this engine meanwhile. Try again.")
+    return _latest[0]
+
+
+def _shell() -> Any:
+    return get_ipython()
