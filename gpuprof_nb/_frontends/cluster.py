@@ -47,8 +47,7 @@ class ClusterRun:
         for engine, answer in ready.items():
             if isinstance(answer, Exception):
                 raise ProfilerError(f"Nothing was run. On engine {engine}: {_reason(answer)}")
-        self._clocks: dict[int, str] = {engine: clock for engine, (clock, _) in ready.items()}
-        self._awaits = any(awaits for _, awaits in ready.values())
+        self._clocks: dict[int, str] = ready
         self._bounds: dict[str, list[int]] = defaultdict(list)
         self.profile = Profile(notes=["The engines' profiles were not gathered."])
 
@@ -62,15 +61,15 @@ class ClusterRun:
     def run(self, *_: object) -> None:
         """Shows the engines' output as it comes, and raises what they raised."""
         __tracebackhide__ = True
-        from ipyparallel import AsyncResult
-        from ipyparallel.error import AlreadyDisplayedError, CompositeError
+        from ipyparallel import AsyncResult, CompositeError
 
-        engines, call = self._engines, f"({self._key!r})"
+        engines, code = self._engines, f"{REMOTE}.run({self._key!r})"
         self._living({one: None if engines.is_alive(one) else Lost("died") for one in self._ids})
         if not self._ids:
             return
-        code = f"await {REMOTE}.run_async{call}" if self._awaits else f"{REMOTE}.run{call}"
-        whole = engines.client.direct_view([*self._ids]).execute(code, silent=False, block=False)
+        whole = engines.client.direct_view(self._ids.copy()).execute(
+            code, silent=False, block=False
+        )
         # split() leaves a lone engine's result as it is, with its error wrapped in a list.
         alone = [AsyncResult(engines.client, whole._children[0])] if len(self._ids) == 1 else None
         results = dict(zip(self._ids, alone or whole.split(), strict=True))
@@ -83,7 +82,10 @@ class ClusterRun:
                 raise KeyboardInterrupt from None
             errors = self._finish(results, 0)
         if errors:
-            raise AlreadyDisplayedError(CompositeError("The cell failed", errors))
+            failure = CompositeError("The cell failed on engines:", errors)
+            # The tracebacks were shown as they came.
+            failure._render_traceback_ = lambda: [str(failure)]
+            raise failure
 
     def close(self) -> None:
         self._compare_clocks()
@@ -150,7 +152,7 @@ class ClusterRun:
                             file=sys.stderr,
                         )
 
-    def _finish(self, results: Mapping[int, Any], seconds: float) -> list[Exception]:
+    def _finish(self, results: Mapping[int, Any], seconds: float) -> list[tuple[Any, ...]]:
         deadline = time.monotonic() + seconds
         try:
             for engine, result in results.items():
@@ -163,7 +165,8 @@ class ClusterRun:
         deadline = time.monotonic() + _OUTPUT_SECONDS
         for engine in answers:
             results[engine].wait_for_output(max(deadline - time.monotonic(), 0))
-        return [answer for answer in answers.values() if answer is not None]
+        errors = [error for error in answers.values() if hasattr(error, "ename")]
+        return [(one.ename, one.evalue, one.traceback, one.engine_info) for one in errors]
 
     def _outcome(self, engine: int, result: Any) -> Any:
         if not result.ready():

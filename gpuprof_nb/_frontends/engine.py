@@ -1,8 +1,9 @@
 """What `--cluster` calls on each ipyparallel engine."""
 
+import asyncio
 import os
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
@@ -38,13 +39,13 @@ def version() -> str:
     return "a source checkout"
 
 
-def prepare(key: str, options: Options, heading: str, body: str) -> tuple[str, bool]:
-    """Finds the faults that it can. Returns the clock's token, and whether the cell awaits."""
+def prepare(key: str, options: Options, heading: str, body: str) -> str:
+    """Finds the faults that it can. Returns the clock's token."""
     backends.prepare(options)
     cell, session = Cell.compile(_shell(), heading, body), Session()
     session._options, session._origin, session._is_cell = options, cell.origin, True
     _latest[:] = [_Run(key, cell, session)]
-    return clock_token(), cell.awaits
+    return clock_token()
 
 
 def now() -> int:
@@ -55,14 +56,18 @@ def run(key: str) -> Any:
     __tracebackhide__ = True
     found, shell = _find(key), _shell()
     with found.session:
-        return found.cell.run(shell.user_global_ns, shell.user_ns)
-
-
-async def run_async(key: str) -> Any:
-    __tracebackhide__ = True
-    found, shell = _find(key), _shell()
-    with found.session:
-        return await found.cell.run_async(shell.user_global_ns, shell.user_ns)
+        if not found.cell.awaits:
+            return found.cell.run(shell.user_global_ns, shell.user_ns)
+        # An engine never replies to a request that awaits on its own loop (ipyparallel 9.2).
+        engines_loop = asyncio._get_running_loop()
+        asyncio._set_running_loop(None)
+        try:
+            with closing(asyncio.new_event_loop()) as loop:
+                return loop.run_until_complete(
+                    found.cell.run_async(shell.user_global_ns, shell.user_ns)
+                )
+        finally:
+            asyncio._set_running_loop(engines_loop)
 
 
 def reduce(key: str) -> tuple[int | None, int, bytes]:

@@ -14,7 +14,6 @@ from shell import Notebook, launches
 import gpuprof_nb as gp
 
 ipp = pytest.importorskip("ipyparallel")
-pytestmark = pytest.mark.xdist_group("cluster")
 
 AHEAD_SECONDS = 5000
 SHIFTED = ["unshare", "--user", "--map-root-user", "--time", f"--monotonic={AHEAD_SECONDS}"]
@@ -38,7 +37,6 @@ def client(importable, tmp_path_factory):
     """Where Linux allows it, one engine lives in a time namespace, with a clock far ahead."""
     folder = str(tmp_path_factory.mktemp("cluster"))
     cluster = ipp.Cluster(profile_dir=folder, controller_ip="127.0.0.1", log_level=40)
-    cluster.config.HeartMonitor.period = 10_000
     try:
         cluster.start_controller_sync()
         cluster.start_engines_sync(3)
@@ -51,6 +49,7 @@ def client(importable, tmp_path_factory):
             client[:].execute(SET_UP, block=True)
             client[:].scatter("me", client.ids, flatten=True, block=True)
             yield client
+            client.shutdown(hub=True)
     finally:
         cluster.stop_cluster_sync()
 
@@ -127,7 +126,7 @@ def test_events_stay_on_the_engines_for_a_few_runs_and_are_then_said_to_be_gone(
 def test_an_exception_propagates_and_keeps_what_was_collected(notebook, name, kernels):
     cell = f"%%gpuprofile --cluster {name} -o profile\nwork.add()\n1 / (me - 2)\nwork.add()"
     error = notebook.attempt(cell).error_in_exec
-    assert isinstance(error, ipp.RemoteError)
+    assert isinstance(error, ipp.CompositeError)
     assert "ZeroDivisionError" in str(error)
     assert counts(notebook["profile"]) == kernels
 

@@ -28,8 +28,6 @@ _UNSEEN = (
 )
 
 _agents: dict[str, "Agent"] = {}
-# A fork server's children inherit its command line.
-_server = os.getpid() if any(word.startswith(_SERVERS) for word in sys.orig_argv) else None
 
 
 class Agent:
@@ -112,10 +110,12 @@ class Agent:
         family.unfollow(self.mailbox)
 
 
-def join(folder: str) -> None:
+def join(folder: str, *, by_ticket: bool) -> None:
     """Called as a new Python starts."""
     mailbox = Mailbox(folder)
-    if _server == os.getpid() or not mailbox.is_open:
+    # A fork server's children have its command line, and come with a ticket.
+    is_server = not by_ticket and any(word.startswith(_SERVERS) for word in sys.orig_argv)
+    if is_server or not mailbox.is_open:
         # A server outlives the session, and CUDA could not be traced in the forks of one that
         # collected.
         family.forget_folder(folder)

@@ -19,7 +19,7 @@ def _join(folder: str) -> None:
         package = ModuleType(_ALIAS)
         package.__path__ = [os.readlink(os.path.join(folder, "capture-link"))]
         sys.modules[_ALIAS] = package
-    import_module(_ALIAS + ".children.agent").join(folder)
+    import_module(_ALIAS + ".children.agent").join(folder, by_ticket=__name__ != "sitecustomize")
 
 
 def _run_the_hidden_one(folder: str) -> None:
