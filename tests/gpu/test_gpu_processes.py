@@ -1,4 +1,4 @@
-"""Two processes share one GPU. Each launches ten times its number of `add_` kernels, on one line."""
+"""Two processes share one GPU. The first launches ten `add_` kernels, and the second twenty."""
 
 import importlib.util
 import os

@@ -50,7 +50,7 @@ def test_children_become_ranks_on_the_lines_that_started_them_however_they_end(c
         3: [("add", 8)] * 4,
     }
     assert (cl_notebook["served"].exitcode, cl_notebook["result"]) == (7, 3)
-    assert [note for note in profile.notes if "still running" in note] == [
+    assert [note for note in profile.notes if ": It " in note] == [
         "Rank 3: It was still running when the session ended. Its later work is not included."
     ]
     with cl_notebook["lasting"] as lasting:

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 
 import pytest
+from IPython.core.completer import provisionalcompleter
 from shell import Notebook, launches
 
 import gpuprof_nb as gp
@@ -112,6 +113,20 @@ def test_a_view_picks_engines_and_a_launchers_ranks_replace_their_ids(notebook, 
     finally:
         client[1:3].execute("del os.environ['RANK']", block=True)
     assert counts(profile) == {0: 2, 1: 1}
+
+
+def test_a_baseline_is_compared_with_the_merged_result(notebook, capsys):
+    notebook["before"] = notebook.profile("work.add()", "--cluster pair")
+    notebook.profile("work.twice()", "--cluster pair --baseline before")
+    shown = capsys.readouterr().out
+    assert ("add" in shown, "twice" in shown) == (True, True)
+
+
+def test_the_names_of_clients_and_views_complete(notebook):
+    typed = "%%gpuprofile --cluster "
+    with provisionalcompleter():
+        found = notebook.shell.Completer.completions(typed, len(typed))
+        assert {completion.text for completion in found} == {"rc", "pair", "one"}
 
 
 def test_events_stay_on_the_engines_for_a_few_runs_and_are_then_said_to_be_gone(notebook):

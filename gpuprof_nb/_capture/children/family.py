@@ -63,7 +63,11 @@ def _announce(pid: int) -> None:
 def _hear_out(pid: int | None) -> None:
     """A signal handler in the child would keep it alive for as long as it was stuck in C."""
     for mailbox in list(followers):
-        mailbox.ask([one for one in mailbox.members() if pid_of(one) == pid], _LAST_WORDS_SECONDS)
+        members = [member for member in mailbox.members() if pid_of(member) == pid]
+        mailbox.ask(members, _LAST_WORDS_SECONDS)
+        for member in filter(mailbox.is_collecting, members):
+            if not mailbox.has(f"{member}.ask"):
+                mailbox.post(f"{member}.heard")
 
 
 class _Ticket:

@@ -18,11 +18,11 @@ from .mailbox import CLOSED, OPTIONS, Mailbox, pid_of
 
 _DELIVERY_SECONDS = 30
 _KILLED = (
-    "It was killed or crashed before it could hand over a profile, so any device work that it "
-    "ran is missing."
+    "It was killed or crashed before it could hand over its profile, so device work that it ran "
+    "may be missing."
 )
 _SILENT = (
-    "It did not hand over its profile in time, so any device work that it ran is missing. Wait "
+    "It did not hand over its profile in time, so device work that it ran may be missing. Wait "
     "for its work before the session ends."
 )
 _OUTLIVES = "It was still running when the session ended. Its later work is not included."
@@ -94,8 +94,11 @@ class Following:
         mailbox = self._mailbox
         report = json.loads(mailbox.read(f"{member}.report") or "{}")
         data, notes = mailbox.read(f"{member}.gpuprof"), report.pop("notes", None)
-        if notes is None:
-            notes = [_SILENT if mailbox.is_collecting(member) else _KILLED]
+        runs = mailbox.is_collecting(member)
+        finished = mailbox.has(f"{member}.left") or mailbox.has(f"{member}.heard")
+        up_to_date = finished or (runs and not mailbox.has(f"{member}.ask"))
+        if notes is None or not up_to_date:
+            notes = [_SILENT if runs else _KILLED]
         elif member in self._outliving and data:
             notes.append(_OUTLIVES)
         descent = mailbox.read(f"{member}.joined").decode().split()
