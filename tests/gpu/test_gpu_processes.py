@@ -16,10 +16,10 @@ WORKER = """\
 import os
 import torch
 def work(number):
-    x = torch.zeros(1024, device="cuda")
+    x = torch.ones(1024, device="cuda")
     for _ in range(10 * number):
         x.add_(1)
-    assert x.cpu()[0] == 10 * number
+    assert x.cpu()[0] == 1 + 10 * number
 if __name__ == "__main__":
     work(int(os.environ["RANK"]) + 1)
 """
@@ -42,7 +42,7 @@ def worker(tmp_path, monkeypatch):
 
 
 def adds(profile, column):
-    """For each rank, this column of its `add_` kernels. zeros() launches one kernel more."""
+    """For each rank, this column of its `add_` kernels. ones() launches one kernel more."""
     print(profile, profile.notes)
     assert profile.dropped == 0
     found = {}
