@@ -48,8 +48,9 @@ def observed(profile: Profile, busy: Intervals) -> Intervals:
     if not len(starts):
         starts, ends = np.array([profile.start_ns]), np.array([profile.end_ns])
     # Work that was queued as a window closed kept it open, in effect, until that work ended.
-    launched_in = np.maximum(np.searchsorted(starts, busy[0], "right") - 1, 0)
-    np.maximum.at(ends, launched_in, busy[1])
+    if len(busy[0]):
+        before_next = np.searchsorted(busy[0], np.append(starts[1:], np.iinfo(np.int64).max))
+        ends = np.where(before_next > 0, np.maximum(ends, busy[1][before_next - 1]), ends)
     starts[0] = busy[0].min(initial=starts[0])
     return union(starts, ends)
 

@@ -1,8 +1,12 @@
 """Exact group-by over small integer codes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from .._table import Array
+
+_BATCH = 25_000
 
 
 def sum_by(codes: Array, values: Array, groups: int) -> Array:
@@ -46,9 +50,27 @@ def sort_by(codes: Array, values: Array, groups: int) -> Array:
 
 def rows_of(keys: Array, wanted: Array) -> Array:
     """The first row of `keys` that holds each wanted value, or -1."""
+    rows = np.full(len(wanted), -1, np.int32 if len(keys) < 2**31 else np.int64)
     if not len(keys):
-        return np.full(len(wanted), -1)
-    keys = np.ascontiguousarray(keys)
-    order = np.argsort(keys, kind="stable")
-    rows = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
-    return np.where(keys[rows] == wanted, rows, -1)
+        return rows
+    keys, order = np.ascontiguousarray(keys), None
+    if (keys[1:] < keys[:-1]).any():
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+    for batch in batches(len(wanted)):
+        places = np.searchsorted(keys, wanted[batch]).clip(max=len(keys) - 1)
+        found = keys[places] == wanted[batch]
+        rows[batch] = np.where(found, places if order is None else order[places], -1)
+    return rows
+
+
+def batches(total: int) -> Iterator[slice]:
+    """Few enough rows at a time that the steps' results stay in the processor's cache."""
+    return (slice(start, start + _BATCH) for start in range(0, total, _BATCH))
+
+
+def compact(column: Array) -> Array:
+    """The column, stored as one value if that is all it holds."""
+    if len(column) > 1 and column[0] == column[-1] and (column == column[0]).all():
+        return np.broadcast_to(column[0], len(column))
+    return column

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._table import Array, Table
+from .groups import batches
 
 Intervals = tuple[Array, Array]
 
@@ -35,8 +36,9 @@ def contains(starts: Array, ends: Array, times: Array) -> Array:
 def covered_within(cover: Intervals, starts: Array, ends: Array) -> Array:
     """How much of each interval lies in `cover`, which must be sorted and disjoint."""
     cover_starts, cover_ends = cover
-    if len(cover_starts) == 0:
-        return np.zeros(len(starts), np.int64)
+    inside = np.zeros(len(starts), np.int64)
+    if len(cover_starts) == 0 or len(starts) == 0:
+        return inside
     so_far = np.cumsum(cover_ends - cover_starts)
 
     def up_to(times: Array) -> Array:
@@ -45,7 +47,8 @@ def covered_within(cover: Intervals, starts: Array, ends: Array) -> Array:
         before: Array = so_far[latest] - to_come
         return before
 
-    inside: Array = up_to(ends) - up_to(starts)
+    for rows in batches(len(starts)):
+        inside[rows] = up_to(ends[rows]) - up_to(starts[rows])
     return inside
 
 
@@ -61,10 +64,14 @@ def shared(starts: Array, ends: Array) -> Intervals:
 
 def without(whole: Intervals, holes: Intervals) -> Intervals:
     """The parts of `whole` outside `holes`. Both must be sorted and disjoint."""
+    if not (filled := holes[0] < holes[1]).all():
+        holes = holes[0][filled], holes[1][filled]
     limits = np.iinfo(np.int64)
-    filled = holes[0] < holes[1]
-    starts, ends = np.append(limits.min, holes[1][filled]), np.append(holes[0][filled], limits.max)
-    return shared(np.concatenate([starts, whole[0]]), np.concatenate([ends, whole[1]]))
+    starts, ends = np.append(limits.min, holes[1]), np.append(holes[0], limits.max)
+    if len(whole[0]) != 1:
+        return shared(np.concatenate([starts, whole[0]]), np.concatenate([ends, whole[1]]))
+    left = starts.clip(*whole, out=starts) < ends.clip(*whole, out=ends)
+    return starts[left], ends[left]
 
 
 def union_of(*tables: Table) -> Intervals:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .._analysis.groups import compact, rows_of
 from .._analysis.intervals import contains
 from .._analysis.occupancy import occupancy_notes, with_occupancy
 from .._device import Device
@@ -55,9 +56,6 @@ class _Assembly:
         self.call_names = decoded(self.calls["name"], capture.text)
         self.own_calls = contains(*self.windows, self.calls["start_ns"])
         self.sites = Sites(decoded(self.calls["site"], capture.text), capture.origin)
-        launches = np.flatnonzero(self._has_role("LAUNCHES"))
-        self.launches = launches[np.argsort(self.calls["correlation"][launches], kind="stable")]
-        self.launch_ids = self.calls["correlation"][self.launches]
 
     def profile(self) -> Profile:
         kernels, kernel_calls = self._work(
@@ -131,23 +129,23 @@ class _Assembly:
     def _work(self, work: Array, sizes: Sequence[str]) -> tuple[Table, Array]:
         """The work that was launched in the session's windows, and the row of each one's call."""
         work = _in_order(work)
-        correlations = np.ascontiguousarray(work["correlation"])
-        position = np.searchsorted(self.launch_ids, correlations)
-        matched = np.append(self.launch_ids, -1)[position] == correlations
-        calls = np.where(matched, np.append(self.launches, _NO_CALL)[position], _NO_CALL)
+        launches = np.where(self._has_role("LAUNCHES"), self.calls["correlation"], -1)
+        calls = rows_of(launches, work["correlation"])
+        del launches
+        matched = calls != _NO_CALL
         own = np.append(self.own_calls, False)[calls]
         if not matched.all():
             own[~matched] = self._launched_unseen(work[~matched])
         if not own.all():
-            work, calls, correlations = work[own], calls[own], correlations[own]
+            work, calls = work[own], calls[own]
 
         backends = np.array(native.backend_names(), object)
         columns: dict[str, Column] = {
             "name": decoded(work["name"], self.capture.text),
             "start_ns": work["start_ns"],
             "end_ns": work["end_ns"],
-            "backend": Text(backend_of(correlations).astype(np.int8), backends),
-            "device": work["device"].astype(np.int32),
+            "backend": Text(backend_of(work["correlation"]).astype(np.int8), backends),
+            "device": compact(work["device"].astype(np.int32)),
             "stream": work["stream"],
             "correlation": work["correlation"],
             **self.sites.columns(calls),
@@ -266,6 +264,6 @@ def _in_order(records: Array) -> Array:
 
 def _measured(sizes: Array) -> Array:
     # 16-bit sizes would overflow in a product such as block_x * registers.
-    sizes = sizes.astype(np.int32) if sizes.itemsize < 4 else sizes
+    sizes = compact(sizes.astype(np.int32)) if sizes.itemsize < 4 else sizes
     unknown = sizes == native.constant("UNKNOWN")
     return np.ma.MaskedArray(sizes, unknown if unknown.any() else np.ma.nomask)

@@ -1,4 +1,4 @@
-"""Tells of the host time that CUPTI takes to ready kernels for sampling, which shows as idle GPU."""
+"""Tells of the host time that CUPTI takes to ready kernels for sampling."""
 
 import numpy as np
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._analysis.groups import compact
 from .._profile import Source
 from .._table import Array, Column, Text
 from .origin import Origin, label, source_lines
@@ -17,14 +18,14 @@ class Sites:
         self._lines, self._inner_lines = np.array(lines, np.int32), np.array(inner_lines, np.int32)
         self._files = Text.of(files)
         # Work that has no call asks for row -1, and gets the empty site.
-        self._codes = np.append(sites.codes, len(places) - 1)
+        self._codes = np.append(sites.codes, np.int32(len(places) - 1))
 
     def columns(self, calls: Array) -> dict[str, Column]:
         codes = self._codes[calls]
         return {
             "line": self._lines[codes],
-            "inner_file": self._files[codes],
-            "inner_line": self._inner_lines[codes],
+            "inner_file": Text(compact(self._files.codes[codes]), self._files.values),
+            "inner_line": compact(self._inner_lines[codes]),
         }
 
     def source(self) -> Source:

@@ -180,9 +180,12 @@ def _streams(profile: Profile) -> list[_Family]:
     texts = [table._text("backend") for table in tables]
     backends = sorted({name for text in texts for name in text.values})
     backend = np.concatenate(
-        [np.array([*map(backends.index, text.values)], np.int64)[text.codes] for text in texts]
+        [np.array([*map(backends.index, text.values)], np.int16)[text.codes] for text in texts]
     )
-    keys = (backend << 56) + (devices.astype(np.int64) << 32) + streams
+    keys = backend.astype(np.int64)
+    for bits, part in ((24, devices), (32, streams)):
+        keys <<= bits
+        keys += part
     kernels = colours.kernel_colours(profile.kernels)
 
     def device_of(row: int) -> str:

@@ -1,5 +1,6 @@
 """One thing to change, and where it is."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ..._table import Array
 from ..._units import duration
-from ..groups import group
+from ..groups import batches, group
 
 LOOP = 5
 """What happens this often on one line is taken to be in a loop."""
@@ -45,16 +46,22 @@ class Place(TypedDict):
     end_ns: int
 
 
-def place(stakes: Array, lines: Array, starts: Array, ends: Array) -> Place:
-    """Sums some events' stakes. The line is the costliest, and the span that of its events."""
-    distinct, codes = group(lines)
-    totals = np.bincount(codes, stakes)
+def place(
+    stakes: Array, lines: Array, starts: Array, ends: Array, rows: Array | None = None
+) -> Place:
+    """Sums the stakes of some rows. The line is the costliest, and the span that of its rows."""
+    rows = np.arange(len(stakes)) if rows is None else rows
+    totals: Counter[int] = Counter()
+    for batch in batches(len(rows)):
+        distinct, codes = group(lines[rows[batch]])
+        totals.update(dict(zip(distinct.tolist(), np.bincount(codes, stakes[batch]), strict=True)))
     # Line 0 is no line, so any other is more use.
-    best = int(np.argmax(np.where(distinct > 0, totals + 1, 0)))
-    own = codes == best
+    line = max(totals, key=lambda line: (line > 0, totals[line]))
+    own = (rows[batch][lines[rows[batch]] == line] for batch in batches(len(rows)))
+    firsts, lasts = zip(*((starts[r].min(), ends[r].max()) for r in own if len(r)), strict=True)
     return Place(
         at_stake_ns=round(float(stakes.sum())),
-        line=int(distinct[best]),
-        start_ns=int(starts[own].min()),
-        end_ns=int(ends[own].max()),
+        line=line,
+        start_ns=int(min(firsts)),
+        end_ns=int(max(lasts)),
     )

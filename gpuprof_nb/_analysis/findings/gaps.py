@@ -1,5 +1,7 @@
 """The gaps in which no device worked, each with the work that ended it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..._profile import Profile
@@ -13,53 +15,82 @@ LAUNCH_GAP_NS = 200_000
 """A launch from Python takes tens of microseconds, so a longer gap has something else in it."""
 
 
+@dataclass(frozen=True)
+class Claim:
+    """The time that one cause took from some gaps."""
+
+    rows: Array
+    ns: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def total(self) -> float:
+        return float(self.ns.sum())
+
+
 class Gaps:
     """Each cause claims its time from `unclaimed`, so no idle time is counted twice."""
 
     def __init__(self, profile: Profile) -> None:
-        kernels, transfers = profile.kernels, profile.transfers
-        self.busy = busy = union_of(kernels, transfers)
+        busy = union_of(profile.kernels, profile.transfers)
         whole = observed(profile, busy)
         self.busy_ns, self.observed_ns = length(busy), length(whole)
         self.starts, self.ends = without(whole, busy)
-        self.unclaimed = (self.ends - self.starts).astype(float)
-
-        def column(name: str) -> Array:
-            return np.concatenate([kernels[name], transfers[name]])
-
-        starts = column("start_ns")
-        order = np.argsort(starts, kind="stable")
-        position = np.searchsorted(starts[order], self.ends).clip(max=len(order) - 1)
-        work = order[position]
-        self.followed = starts[work] == self.ends
-        """False where the session paused or ended instead."""
-        self.kernel = np.where(self.followed & (work < len(kernels)), work, -1)
+        del busy
+        self.long = self.ends - self.starts >= LAUNCH_GAP_NS
+        self.kernel = rows_of(profile.kernels["start_ns"], self.ends)
         """The row of the kernel that ended the gap, or -1."""
-        self.lines = column("line")[work]
-        ids, calls = column("correlation")[work], profile.calls
-        call = np.where(self.followed & (ids != 0), rows_of(calls["correlation"], ids), -1)
-        self.launched, self.returned = (
-            np.where(call >= 0, np.append(calls[edge], 0)[call], self.ends)
-            for edge in ("start_ns", "end_ns")
-        )
-        """When that work's call began and ended. Where that is not known, the end of the gap."""
+        self.followed = self.kernel >= 0
+        """False where the session paused or ended instead."""
+
+        self.lines = np.full(len(self), _last_line(profile), np.int32)
+        ids = np.zeros(len(self), np.int64)
+        if len(profile.kernels):
+            np.copyto(self.lines, profile.kernels["line"][self.kernel], where=self.followed)
+            np.copyto(ids, profile.kernels["correlation"][self.kernel], where=self.followed)
+        others = np.flatnonzero(~self.followed)
+        copies = rows_of(profile.transfers["start_ns"], self.ends[others])
+        others, copies = others[copies >= 0], copies[copies >= 0]
+        self.followed[others] = True
+        self.lines[others] = profile.transfers["line"][copies]
+        ids[others] = profile.transfers["correlation"][copies]
+
+        self._calls, self._call = profile.calls, rows_of(profile.calls["correlation"], ids)
+        self._call[ids == 0] = -1
+        del ids
+        self.unclaimed = (self.ends - self.starts).astype(float)
 
     def __len__(self) -> int:
         return len(self.starts)
 
-    def during(self, spans: Intervals) -> Array:
-        """How much of each gap lies in these sorted, disjoint spans."""
-        return covered_within(spans, self.starts, self.ends)
+    def since_call(self, edge: str, rows: Array | slice) -> Array:
+        """How much of these gaps came after the "start_ns" or "end_ns" of the next work's call."""
+        calls, starts, ends = self._call[rows], self.starts[rows], self.ends[rows]
+        if not len(self._calls):
+            return np.zeros(len(calls), np.int64)
+        since: Array = (ends - self._calls[edge][calls].clip(starts, ends)) * (calls >= 0)
+        return since
 
-    def claim(self, wanted: Array) -> Array:
-        """Takes as much of this from each gap as is left, and says how much that was."""
-        taken: Array = np.clip(wanted, 0, self.unclaimed)
-        self.unclaimed -= taken
-        return taken
+    def during(self, spans: Intervals, rows: Array | slice = slice(None)) -> Array:
+        """How much of these gaps lies in the spans, which must be sorted and disjoint."""
+        return covered_within(spans, self.starts[rows], self.ends[rows])
 
-    def claim_all(self, chosen: Array) -> Array:
-        return self.claim(self.unclaimed * chosen)
+    def touching(self, spans: Intervals) -> Array:
+        """The rows of the gaps that overlap the spans."""
+        return np.flatnonzero(self.during(spans)) if len(spans[0]) else np.empty(0, np.int64)
 
-    def place(self, stakes: Array) -> Place:
-        rows = stakes > 0
-        return place(stakes[rows], self.lines[rows], self.starts[rows], self.ends[rows])
+    def claim(self, rows: Array, wanted: Array | float = np.inf) -> Claim:
+        """Takes as much of this from each of these gaps as is left."""
+        taken = self.unclaimed[rows].clip(0, wanted)
+        self.unclaimed[rows] -= taken
+        return Claim(rows, taken) if taken.all() else Claim(rows[taken > 0], taken[taken > 0])
+
+    def place(self, claim: Claim) -> Place:
+        return place(claim.ns, self.lines, self.starts, self.ends, claim.rows)
+
+
+def _last_line(profile: Profile) -> int:
+    works = [work for work in (profile.kernels, profile.transfers) if len(work)]
+    return int(max((work["end_ns"][-1], work["line"][-1]) for work in works)[1])

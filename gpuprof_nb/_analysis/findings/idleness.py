@@ -7,12 +7,13 @@ import numpy as np
 
 from ..._names import short_name
 from ..._profile import Profile, empty_table
-from ..._table import Array, Table
+from ..._table import Table
 from ..._units import counted, duration, percent
 from ..activity import named
+from ..groups import batches
 from ..intervals import union_of
 from .finding import LOOP, Finding, place
-from .gaps import LAUNCH_GAP_NS, Gaps
+from .gaps import LAUNCH_GAP_NS, Claim, Gaps
 from .stalls import stall_findings
 
 _ALLOCATES = re.compile(r"Malloc|MemAlloc|HostAlloc|SVMAlloc|USM\w+Alloc|clCreateBuffer")
@@ -45,9 +46,14 @@ def _count(tables: list[Table]) -> int:
     return sum(map(len, tables))
 
 
+def _claim_during(gaps: Gaps, calls: list[Table]) -> Claim:
+    rows = gaps.touching(spans := union_of(*calls))
+    return gaps.claim(rows, gaps.during(spans, rows))
+
+
 def _allocation(allocations: list[Table], frees: list[Table], gaps: Gaps) -> Finding:
     calls = allocations + frees
-    idle = gaps.claim(gaps.during(union_of(*calls))).sum()
+    idle = _claim_during(gaps, calls).total
     lines, starts, ends = (
         np.concatenate([table[name] for table in calls]) for name in ("line", "start_ns", "end_ns")
     )
@@ -63,30 +69,32 @@ def _allocation(allocations: list[Table], frees: list[Table], gaps: Gaps) -> Fin
 
 
 def _warm_up(profile: Profile, gaps: Gaps, allocations: list[Table]) -> Iterator[Finding]:
-    kernels, loads = profile.kernels, _calls(profile, _LOADS)
-    names = kernels._text("name")
-    firsts = np.full(len(names.values), len(kernels))
-    np.minimum.at(firsts, names.codes, np.arange(len(kernels)))
-    is_first = np.isin(gaps.kernel, firsts)
-    compiled = gaps.claim_all(gaps.during(union_of(*loads)) > 0)
+    loads = _calls(profile, _LOADS)
+    compiled = gaps.claim(gaps.touching(union_of(*loads)))
 
-    launch_ns = gaps.ends - np.maximum(gaps.launched, gaps.starts)
-    slow = gaps.claim(launch_ns * (is_first & (launch_ns > _SLOW_LAUNCH_NS)))
+    rows = np.flatnonzero(gaps.long & (gaps.kernel >= 0))
+    rows = rows[gaps.since_call("start_ns", rows) > _SLOW_LAUNCH_NS]
+    if len(rows):
+        firsts = np.unique(profile.kernels._text("name").codes, return_index=True)[1]
+        rows = rows[np.isin(gaps.kernel[rows], firsts)]
+    slow = gaps.claim(rows, gaps.since_call("start_ns", rows))
+
+    parts = {
+        f"around {counted(_count(loads), 'load or build', 'loads or builds')} of code": compiled,
+        "in first allocations": _claim_during(gaps, allocations),
+    }
     if len(profile.samples):
         # Getting a module's binary for sampling takes that time, so it is not the program's.
-        gaps.observed_ns -= round(slow.sum())
-        slow *= 0
-    grown = gaps.claim(gaps.during(union_of(*allocations)))
-
-    stakes = compiled + slow + grown
-    if not stakes.any():
+        gaps.observed_ns -= round(slow.total)
+    else:
+        parts["in first launches"] = slow
+    said = [f"{duration(part.total)} {words}" for words, part in parts.items() if part]
+    if not said:
         return
-    parts = (
-        (compiled, f"around {counted(_count(loads), 'load or build', 'loads or builds')} of code"),
-        (slow, "in first launches"),
-        (grown, "in first allocations"),
+    stakes = Claim(
+        np.concatenate([part.rows for part in parts.values()]),
+        np.concatenate([part.ns for part in parts.values()]),
     )
-    said = [f"{duration(part.sum())} {words}" for part, words in parts if part.any()]
     yield Finding(
         kind="warm_up",
         title="First-run compilation and warm-up",
@@ -98,64 +106,73 @@ def _warm_up(profile: Profile, gaps: Gaps, allocations: list[Table]) -> Iterator
 
 
 def _tiny_kernels(kernels: Table, gaps: Gaps) -> Iterator[Finding]:
-    durations = kernels._durations()
-    tiny = durations < _TINY_NS
+    tiny = kernels._durations() < _TINY_NS
     if tiny.sum() < _MANY:
         return
-    before_tiny = np.append(tiny, False)[gaps.kernel]
-    idle = gaps.claim_all(before_tiny & (gaps.ends - gaps.starts < LAUNCH_GAP_NS))
-    stakes = durations + np.bincount(gaps.kernel[before_tiny], idle[before_tiny], len(kernels))
-    names = kernels._text("name")
+    stakes = np.zeros(len(kernels))
+    for batch in batches(len(gaps)):
+        after = gaps.kernel[batch]
+        rows = np.flatnonzero((after >= 0) & tiny[after] & ~gaps.long[batch]) + batch.start
+        claim = gaps.claim(rows)
+        stakes[gaps.kernel[claim.rows]] = claim.ns
+    idle = stakes.sum()
+    stakes += kernels._durations()
+    stakes, names = stakes[tiny], kernels._text("name")
     commonest = names.values[np.bincount(names.codes[tiny]).argmax()]
     yield Finding(
         kind="tiny_kernels",
         title="Many tiny kernels",
-        evidence=f"{tiny.sum():,} kernels each ran for under {duration(_TINY_NS)}: "
-        f"{duration(durations[tiny].sum())} in all, with {duration(idle.sum())} of gaps before "
-        f"them. The commonest is {short_name(commonest)}.",
+        evidence=f"{len(stakes):,} kernels each ran for under {duration(_TINY_NS)}: "
+        f"{duration(stakes.sum() - idle)} in all, with {duration(idle)} of gaps before them. "
+        f"The commonest is {short_name(commonest)}.",
         advice="Fuse them, as torch.compile does, or work on whole arrays in place of a loop.",
-        **place(stakes[tiny], *(kernels[name][tiny] for name in ("line", "start_ns", "end_ns"))),
+        **place(
+            stakes, kernels["line"], kernels["start_ns"], kernels["end_ns"], np.flatnonzero(tiny)
+        ),
     )
 
 
 def _other_causes(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
-    long = gaps.ends - gaps.starts >= LAUNCH_GAP_NS
-    queued = gaps.ends - np.maximum(gaps.returned, gaps.starts)
-    blocked = np.maximum(queued, gaps.during(union_of(profile._waits)))
-    waiting = gaps.claim(blocked * (blocked >= LAUNCH_GAP_NS))
-    launching = gaps.claim_all(~long & gaps.followed & (gaps.returned > gaps.starts))
-    hosting = gaps.claim_all(long)
+    long = np.flatnonzero(gaps.long)
+    queued = gaps.since_call("end_ns", long)
+    blocked = np.maximum(queued, gaps.during(union_of(profile._waits), long))
+    waiting = gaps.claim(long, blocked * (blocked >= LAUNCH_GAP_NS))
+    hosting = gaps.claim(long)
+    # Even kernels that are queued in time have a microsecond between them.
+    late = ~gaps.long & gaps.followed & (gaps.unclaimed > 0)
+    for batch in batches(len(gaps)):
+        late[batch] &= gaps.since_call("end_ns", batch) < gaps.ends[batch] - gaps.starts[batch]
+    launching = gaps.claim(np.flatnonzero(late))
 
-    def idle(stakes: Array) -> str:
+    def idle(claim: Claim) -> str:
         return (
-            f"The device was idle for {duration(stakes.sum())} "
-            f"({percent(stakes.sum() / max(gaps.observed_ns, 1))}) "
-            f"in {counted(int(np.count_nonzero(stakes)), 'gap')}"
+            f"The device was idle for {duration(claim.total)} "
+            f"({percent(claim.total / max(gaps.observed_ns, 1))}) in {counted(len(claim), 'gap')}"
         )
 
-    if hosting.any():
-        worst = hosting.argmax()
+    if hosting:
+        worst = hosting.rows[hosting.ns.argmax()]
         side = "before the next launch" if gaps.followed[worst] else "with no launch after it"
         yield Finding(
             kind="host_busy",
             title="The device idles while the host is busy",
             evidence=f"{idle(hosting)} with nothing queued. The longest took "
-            f"{duration(hosting[worst])}, {side}.",
+            f"{duration(hosting.ns.max())}, {side}.",
             advice="Find the host work next to this line, such as loading data. Move it out of the "
             "loop or to worker processes, or queue device work before it.",
             **gaps.place(hosting),
         )
-    if launching.any():
+    if launching:
         yield Finding(
             kind="launch_bound",
             title="The host launches more slowly than the device runs",
             evidence=f"{idle(launching)} between launches, of "
-            f"{duration(np.median(launching[launching > 0]))} at the median.",
+            f"{duration(np.median(launching.ns))} at the median.",
             advice="Give each launch more work, with a larger batch, or replay the launches as a "
             "graph.",
             **gaps.place(launching),
         )
-    if waiting.any():
+    if waiting:
         yield Finding(
             kind="waiting",
             title="The device idles while its work waits",

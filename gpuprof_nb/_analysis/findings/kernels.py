@@ -73,7 +73,7 @@ class _Kernels:
             yield short_name(self.names.values[code]), rows[own], self.place(rows[own], stakes[own])
 
     def place(self, rows: Array, stakes: Array) -> Place:
-        return place(stakes, *(self.table[name][rows] for name in ("line", "start_ns", "end_ns")))
+        return place(stakes, self.table["line"], self.table["start_ns"], self.table["end_ns"], rows)
 
     def ran(self, rows: Array) -> str:
         return f"{counted(len(rows), 'run')} took {duration(self.durations[rows].sum())}"

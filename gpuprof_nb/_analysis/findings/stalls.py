@@ -37,14 +37,15 @@ def stall_findings(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
     ends = np.maximum.reduceat(waits["end_ns"], firsts)
     waited = covered_within(union_of(waits), starts, ends)
     # Where the host waits long for an idle device, the cause lies elsewhere.
-    useful = np.minimum(waited, covered_within(gaps.busy, starts, ends) + LAUNCH_GAP_NS)
+    in_vain = covered_within((gaps.starts, gaps.ends), starts, ends)
+    useful = np.minimum(waited, ends - starts - in_vain + LAUNCH_GAP_NS)
 
     distinct, codes = group(lines)
     repeats = np.bincount(codes)
     period = np.searchsorted(starts, gaps.ends, "left")
     idle = np.bincount(period, gaps.unclaimed, len(starts) + 1)[1:]
     stakes = np.minimum(idle, useful) * (repeats[codes] >= LOOP)
-    gaps.claim(gaps.unclaimed * np.append(0, stakes / np.maximum(idle, 1))[period])
+    gaps.unclaimed *= np.append(1, 1 - stakes / np.maximum(idle, 1))[period]
 
     reads = profile.transfers["line"][named(profile.transfers, _READ)]
     totals = np.bincount(codes, stakes)

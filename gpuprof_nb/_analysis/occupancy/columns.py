@@ -6,7 +6,8 @@ import numpy as np
 
 from ..._device import Device
 from ..._table import Array, Table, Text
-from .launches import batches, block_counts, blocks_of, rows_on
+from ..groups import compact
+from .launches import batches_of, block_counts, blocks_of, rows_on
 from .limits import unit_of
 from .unit import RESOURCES
 
@@ -17,7 +18,7 @@ def with_occupancy(kernels: Table, devices: Iterable[Device]) -> Table:
     limit = np.zeros(len(kernels), np.int8)
     for device in devices:
         unit, units = unit_of(device), int(device._limits.get("units", 0))
-        for rows in batches(rows_on(kernels, device), len(kernels)):
+        for rows in batches_of(rows_on(kernels, device), len(kernels)):
             if device.kind == "cpu" and units:
                 waves[rows] = rounds = block_counts(kernels, rows) / units
                 fill[rows] = rounds / np.maximum(np.ceil(rounds), 1)
@@ -58,4 +59,4 @@ def occupancy_notes(kernels: Table, devices: Iterable[Device]) -> list[str]:
 
 def _where_known(values: Array) -> Array:
     unknown = values == 0
-    return np.ma.MaskedArray(values, unknown if unknown.any() else np.ma.nomask)
+    return np.ma.MaskedArray(compact(values), unknown if unknown.any() else np.ma.nomask)

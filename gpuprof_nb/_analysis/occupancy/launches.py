@@ -7,10 +7,10 @@ import numpy as np
 
 from ..._device import Device
 from ..._table import Array, Table, Text
+from ..groups import batches
 from .unit import UNKNOWN, Blocks
 
 Rows = Array | slice
-_BATCH = 25_000
 
 
 def rows_on(kernels: Table, device: Device) -> Rows:
@@ -22,11 +22,10 @@ def rows_on(kernels: Table, device: Device) -> Rows:
     return slice(None) if own.all() else np.flatnonzero(own)
 
 
-def batches(rows: Rows, total: int) -> Iterator[Rows]:
-    """Few enough rows at a time to stay in the processor's cache."""
-    for start in range(0, total if isinstance(rows, slice) else len(rows), _BATCH):
-        batch = slice(start, start + _BATCH)
-        yield batch if isinstance(rows, slice) else rows[batch]
+def batches_of(rows: Rows, total: int) -> Iterator[Rows]:
+    if isinstance(rows, slice):
+        return batches(total)
+    return (rows[batch] for batch in batches(len(rows)))
 
 
 def blocks_of(kernels: Table, rows: Rows) -> Blocks:
