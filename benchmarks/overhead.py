@@ -1,80 +1,147 @@
 """What profiling costs on an NVIDIA GPU, beside the peers: python benchmarks/overhead.py"""
 
-import time
-from statistics import median
+import subprocess
+import sys
+from statistics import mean, median
 
-import torch
-from tools import TOOLS
+import workloads as w
+from tools import CUDA_ONLY, FLOOR, LOADED, OURS, PEER, TOOLS
 from workers import Workers, print_table, spread
 
-OURS, PEER = "gpuprof-nb", "torch.profiler"
+# How many launches or kernels each stands for, and its rounds in one session.
+WORKLOADS = {
+    w.launch: (w.LAUNCHES, 16),
+    w.launch_from_threads: (w.LAUNCHES, 3),
+    w.replay: (w.REPLAYS * w.GRAPH_KERNELS, 2),
+    w.decode: (w.TOKENS, 3),
+}
+SESSIONS = 5
+Figures = dict[str, list[float]]
 
 
-def launch(count: int) -> float:
-    """Seconds for this many tiny kernels."""
-    x = torch.zeros(32, device="cuda")
-    torch.cuda.synchronize()
-    began = time.perf_counter()
-    for _ in range(count):
-        x.add_(1)
-    torch.cuda.synchronize()
-    return time.perf_counter() - began
+class Paired:
+    """The machine's speed drifts, and each process has a small bias of its own.
+
+    So a time counts as its excess over the unprofiled processes in the same round, less the
+    excess that its process had before anything was profiled.
+    """
+
+    def __init__(self, workers: Workers, work: object, rounds: int) -> None:
+        self._workers, self._work = workers, work
+        self._plain: list[float] = []
+        self._bias = [median(excess) for excess in self._excess(rounds)]
+
+    @property
+    def plain(self) -> float:
+        return median(self._plain)
+
+    def added(self, rounds: int) -> Figures:
+        added: Figures = {tool: [] for tool in TOOLS}
+        rows = zip(self._workers.tools, self._excess(rounds), self._bias, strict=True)
+        for tool, excess, bias in rows:
+            added[tool] += [each - bias for each in excess]
+        return added
+
+    def _excess(self, rounds: int) -> list[list[float]]:
+        times = self._workers.measure_each(rounds, w.seconds, self._work)
+        plain = [
+            row for tool, row in zip(self._workers.tools, times, strict=True) if tool == "none"
+        ]
+        means = [mean(round_) for round_ in zip(*plain, strict=True)]
+        self._plain += means
+        return [[time - base for time, base in zip(row, means, strict=True)] for row in times]
 
 
-def per_launch_us(tool: str, count: int = 10_000, profiled: bool = True) -> float:
-    with TOOLS[tool if profiled else "none"]():
-        launch(200)
-        return launch(count) / count * 1e6
+def scaled(values: list[float], factor: float, digits: int = 2) -> str:
+    return spread([value * factor for value in values], digits)
 
 
-def first_table_ms(tool: str, count: int) -> float:
-    with TOOLS[tool]() as first_table:
-        launch(count)
-        ended = time.perf_counter()
-    first_table()
-    return (time.perf_counter() - ended) * 1e3
+def running(workers: Workers) -> None:
+    paired = {work: Paired(workers, work, 3 * rounds) for work, (_, rounds) in WORKLOADS.items()}
+    added = {work: {tool: [] for tool in TOOLS} for work in WORKLOADS}
+    for _ in range(SESSIONS):
+        workers.prepare(w.begin)
+        for work, (_, rounds) in WORKLOADS.items():
+            for tool, values in paired[work].added(rounds).items():
+                added[work][tool] += values
+        workers.prepare(w.end)
+    after = paired[w.launch].added(50)
+    steps = workers.measure(5, w.step_seconds, only=[tool for tool in TOOLS if tool != LOADED])
+    empty = workers.measure(6, w.empty_seconds)
 
-
-def empty_ms(tool: str) -> float:
-    began = time.perf_counter()
-    with TOOLS[tool]():
-        pass
-    return (time.perf_counter() - began) * 1e3
-
-
-def main() -> None:
-    workers = Workers(TOOLS)
-    workers.prepare(per_launch_us, 100)
-    print(torch.cuda.get_device_name(), torch.__version__, "\n")
-
-    times = workers.measure(7, per_launch_us)
-    after = workers.measure(5, per_launch_us, 10_000, False)
-    empty = workers.measure(3, empty_ms)
-    added = {tool: [t - median(times["none"]) for t in values] for tool, values in times.items()}
+    loop = {tool: median(values) for tool, values in added[w.launch].items()}
+    micro = {work: 1e6 / count for work, (count, _) in WORKLOADS.items()}
+    slower = {tool: [step / median(steps["none"]) - 1 for step in steps[tool]] for tool in steps}
+    print("Unprofiled, in µs:", *(f"{w.__name__} {paired[w].plain * micro[w]:.2f}," for w in micro))
+    print(f"and a training step {median(steps['none']) * 1e3:.1f} ms.\n")
     print_table(
-        ["Tool", "Added µs per launch", "Ratio to torch.profiler", "µs after", "Empty ms"],
+        [
+            *("Tool", "Loop, µs per launch", "To torch.profiler", "To the floor"),
+            *("8 threads, µs per launch", "Graph, µs per kernel", "Decoding, %"),
+            *("Training step, %", "Loop afterwards, %", "Empty, ms"),
+        ],
         (
             [
                 tool,
-                spread(values),
-                f"{median(values) / median(added[PEER]):.2f}",
-                spread(after[tool]),
-                spread(empty[tool]),
+                scaled(added[w.launch][tool], micro[w.launch]),
+                *(f"{loop[tool] / loop[other]:.2f}" for other in (PEER, FLOOR)),
+                *(scaled(added[k][tool], micro[k]) for k in (w.launch_from_threads, w.replay)),
+                scaled(added[w.decode][tool], 100 / paired[w.decode].plain, 1),
+                scaled(slower[tool], 100) if tool in slower else "",
+                scaled(after[tool], 100 / paired[w.launch].plain, 1),
+                scaled(empty[tool][1:], 1e3, 0),
             ]
-            for tool, values in added.items()
+            for tool in TOOLS
+            if tool != "none"
         ),
     )
 
-    waits = workers.measure(3, first_table_ms, 100_000, only=[OURS])
-    waits |= workers.measure(1, first_table_ms, 100_000, only=[PEER])
+
+def answering() -> None:
+    """In new processes, where no freed memory hides the peak."""
+    workers = Workers([OURS, PEER, CUDA_ONLY])
+    workers.prepare(w.first_table, 100)
+    million = workers.measure(3, w.first_table, 1_000_000, only=[OURS])[OURS]
+    runs = {
+        (OURS, 100_000): workers.measure(5, w.first_table, 100_000, only=[OURS])[OURS],
+        (OURS, 1_000_000): million,
+    }
+    for tool, results in workers.measure(1, w.first_table, 100_000, only=[PEER, CUDA_ONLY]).items():
+        runs[tool, 100_000] = results
     print_table(
-        ["Tool", "ms to the first table, 100,000 kernels", "Times sooner than torch.profiler"],
+        ["Tool", "Kernels", "ms to the first table", "Peak bytes per kernel: at the stop", "Then"],
         (
-            [tool, spread(ms, 0), f"{median(waits[PEER]) / median(ms):.0f}"]
-            for tool, ms in waits.items()
+            [
+                *(tool, f"{count:,}", scaled([run[0] for run in results], 1e3, 0)),
+                *(f"{peak:,.0f}" * ((tool, count) != (OURS, 100_000)) for peak in results[0][1:]),
+            ]
+            for (tool, count), results in runs.items()
         ),
     )
+
+
+def loading() -> None:
+    timer = (
+        "import IPython, time; shell = IPython.InteractiveShell.instance(); began = time.time(); "
+        "shell.run_cell({!r}).raise_error(); print(time.time() - began)"
+    )
+    times: Figures = {"import torch": [], "%load_ext gpuprof_nb": []}
+    for cell in [*times] * 3:
+        command = [sys.executable, "-c", timer.format(cell)]
+        times[cell].append(float(subprocess.check_output(command)))
+    print_table(["Cell", "ms"], ([cell, scaled(each, 1e3, 0)] for cell, each in times.items()))
+
+
+def main(parts: list[str]) -> None:
+    print(w.torch.cuda.get_device_name(), w.torch.__version__, "\n")
+    if "running" in parts:
+        with Workers([*TOOLS, "none", OURS, FLOOR]) as workers:
+            workers.prepare(w.set_up)
+            running(workers)
+    for part in (answering, loading):
+        if part.__name__ in parts:
+            part()
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or ["running", "answering", "loading"])

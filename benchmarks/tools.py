@@ -55,7 +55,7 @@ def _floor_callbacks() -> ctypes.CDLL:
 def floor(calls: str = "callbacks") -> Iterator[FirstTable]:
     """CUPTI with gpuprof-nb's records turned on, and nothing done with them.
 
-    `calls` is how launch calls are reported: by "callbacks", as "records", or "not at all".
+    `calls` is how launch calls are reported: by "callbacks", which a line needs, or as "records".
     """
     import torch
     from cuda.pathfinder import load_nvidia_dynamic_lib
@@ -75,7 +75,7 @@ def floor(calls: str = "callbacks") -> Iterator[FirstTable]:
         if any(word in name.value for word in (b"Launch", b"cuMemcpy", b"cuMemset", b"Synchro")):
             if calls == "callbacks":
                 call("EnableCallback", 1, subscriber, driver_api, function)
-            elif calls == "records":
+            else:
                 call("ActivityEnableDriverApi", function, 1)
     for kind in (1, 2, 10):  # Copies, fills and concurrent kernels.
         call("ActivityEnable", kind)
@@ -86,13 +86,25 @@ def floor(calls: str = "callbacks") -> Iterator[FirstTable]:
     call("Finalize")
 
 
+@cache
+def shell() -> Any:
+    """An IPython shell that has loaded the extension."""
+    from IPython import InteractiveShell
+
+    shell = InteractiveShell.instance()
+    shell.run_line_magic("load_ext", "gpuprof_nb")
+    return shell
+
+
+OURS, LOADED, FLOOR = "gpuprof-nb", "gpuprof-nb, only loaded", "Floor"
+PEER, CUDA_ONLY = "torch.profiler", "torch.profiler, CUDA only"
 TOOLS: dict[str, Callable[[], AbstractContextManager[FirstTable]]] = {
     "none": none,
-    "gpuprof-nb": gpuprof,
-    "torch.profiler": partial(torch_profiler, "CPU", "CUDA"),
-    "torch.profiler, CUDA only": partial(torch_profiler, "CUDA"),
+    OURS: gpuprof,
+    PEER: partial(torch_profiler, "CPU", "CUDA"),
+    CUDA_ONLY: partial(torch_profiler, "CUDA"),
     "Proton": proton,
-    "floor": floor,
-    "floor, call records": partial(floor, "records"),
-    "floor, no calls": partial(floor, "not at all"),
+    FLOOR: floor,
+    "Floor, calls as records": partial(floor, "records"),
+    LOADED: none,
 }

@@ -51,7 +51,7 @@ def observed(profile: Profile, busy: Intervals) -> Intervals:
     if len(busy[0]):
         before_next = np.searchsorted(busy[0], np.append(starts[1:], np.iinfo(np.int64).max))
         ends = np.where(before_next > 0, np.maximum(ends, busy[1][before_next - 1]), ends)
-    starts[0] = busy[0].min(initial=starts[0])
+    starts[0] = busy[0].min(initial=min(max(starts[0], profile.start_ns), ends[0]))
     return union(starts, ends)
 
 

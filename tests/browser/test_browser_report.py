@@ -1,19 +1,12 @@
 from pathlib import Path
 
+import made_profiles as made
 import pytest
 from jupyter_page import View, expect
 
 import gpuprof_nb as gp
 
 TESTS = Path(__file__).parents[1]
-
-
-@pytest.fixture
-def made(monkeypatch):
-    monkeypatch.syspath_prepend(TESTS / "views")
-    import made_profiles
-
-    return made_profiles
 
 
 @pytest.fixture
@@ -26,7 +19,7 @@ def report(page, tmp_path):
     return opened
 
 
-def test_the_report_sorts_searches_and_zooms_with_no_kernel(report, made):
+def test_the_report_sorts_searches_and_zooms_with_no_kernel(report):
     view = report(made.training_step())
     expect(view.tabs).to_have_text(["Kernels", "Runs", "Transfers", "Calls"])
     expect(view.column(2)).to_have_text(["5 ms", "1 ms"])
@@ -60,9 +53,19 @@ def test_the_report_has_a_tab_for_each_thing_collected(report):
     expect(view.part("sheet")).to_be_hidden()
 
 
-def test_markup_in_names_stays_text_in_the_report(report, made, page):
+def test_markup_in_names_stays_text_in_the_report(report, page):
     view = report(made.hostile())
     view.click(*view.bars("img")[0])
     expect(view.part("whole-name")).to_contain_text("<img src=x onerror=alert(1)></script>")
     expect(view.column(0)).to_contain_text(["<img src=x"])
     expect(page.locator("img[src=x]")).to_have_count(0)
+
+
+def test_clicking_a_finding_selects_its_span(report):
+    profile = gp.load(TESTS / "data/planted/warm_up-fault.gpuprof")
+    first, view = profile.findings()[0], report(profile)
+    view.root.page.get_by_role("button").filter(has_text=first.title).click()
+    view.settle()
+    span = [(edge - profile.start_ns) / 1e6 for edge in (first.start_ns, first.end_ns)]
+    assert view.window() == pytest.approx(span, abs=(span[1] - span[0]) * 0.04)
+    expect(view.part("window")).to_be_visible()
