@@ -19,7 +19,6 @@ from IPython.core.magic import (
 from .._capture import backends
 from .._capture.session import Session
 from .._errors import ProfilerError
-from .._views.notebook import show
 from .baseline import Baseline
 from .cell import Cell
 from .completion import register_completion
@@ -106,7 +105,7 @@ class GpuProfileMagics(Magics):
                 if output:
                     self.shell.user_ns[output] = session.profile
                 if not quiet:
-                    show(session.profile)
+                    session.profile._ipython_display_()
                 if embed:
                     from .._files.embedded import output_for
 

@@ -78,10 +78,15 @@ def test_the_cell_runs_once_on_each_engine_with_its_flags(notebook, client, caps
     """)
     shown = capsys.readouterr().out
     assert all(shown.count(f"hello from {engine}") == 1 for engine in range(4))
-    assert "4 ranks" in shown
     assert (client[:].pull("runs", block=True), "runs" in notebook) == ([1] * 4, False)
     assert launches(notebook["profile"].rank(2)) == [("add", 4)] * 3
     assert counts(gp.load(tmp_path / "all.gpuprof")) == {0: 1, 1: 2, 2: 3, 3: 4}
+
+
+def test_showing_the_result_fetches_no_events(notebook, capsys, monkeypatch):
+    monkeypatch.setattr("gpuprof_nb._frontends.cluster._fetch", lambda *_: pytest.fail("fetched"))
+    notebook.run("%%gpuprofile --cluster rc\nwork.add()")
+    assert "\n4 ranks · " in capsys.readouterr().out
 
 
 def test_a_planted_straggler_is_found(notebook):
