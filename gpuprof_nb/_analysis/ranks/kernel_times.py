@@ -18,9 +18,7 @@ def sketch_of(kernels: Table, summary: Table) -> Table:
     names = kernels._text("name")
     row_of = np.zeros(len(names.values), np.int64)
     row_of[summary._text("name").codes] = np.arange(len(summary))
-    durations = kernels._durations()
-    buckets = (np.log(durations.clip(1)) / np.log(_GROWTH)).astype(np.int64) + (durations > 0)
-    keys, codes = group(row_of[names.codes] * _BUCKETS + buckets)
+    keys, codes = group(row_of[names.codes] * _BUCKETS + _buckets(kernels._durations()))
     columns = {"row": keys // _BUCKETS, "bucket": keys % _BUCKETS, "count": np.bincount(codes)}
     return Table({name: _narrow(column) for name, column in columns.items()})
 
@@ -40,7 +38,7 @@ def merged_summary(summaries: Sequence[Table], sketches: Sequence[Table]) -> Tab
     np.minimum.at(least, codes, each["min_ns"])
     np.maximum.at(most, codes, each["max_ns"])
     own_codes = np.split(codes, np.cumsum([len(summary) for summary in summaries[:-1]]))
-    medians = _medians(own_codes, sketches, counts).clip(least, most)
+    medians = _medians(own_codes, sketches, counts, least, most)
     return Table(
         {
             "name": Text(np.arange(size), names.values),
@@ -57,17 +55,27 @@ def merged_summary(summaries: Sequence[Table], sketches: Sequence[Table]) -> Tab
     )._take(np.argsort(-totals, kind="stable"))
 
 
-def _medians(own_codes: Sequence[Array], sketches: Sequence[Table], runs: Array) -> Array:
-    keys, counts = np.empty(0, np.int64), np.empty(0, np.int64)
+def _buckets(durations: Array) -> Array:
+    buckets: Array = (np.log(durations.clip(1)) / np.log(_GROWTH)).astype(np.int64)
+    return buckets + (durations > 0)
+
+
+def _medians(
+    own_codes: Sequence[Array], sketches: Sequence[Table], runs: Array, least: Array, most: Array
+) -> Array:
+    """Counts into one array, in which each name has the buckets from its least to its most."""
+    lowest, highest = _buckets(least), _buckets(most)
+    ends = np.cumsum(highest - lowest + 1)
+    zeros, counts = ends - 1 - highest, np.zeros(ends[-1], np.int64)
     for codes, sketch in zip(own_codes, sketches, strict=True):
-        more = codes[sketch["row"]].astype(np.int64) * _BUCKETS + sketch["bucket"]
-        keys, places = group(np.concatenate([keys, more]))
-        counts = sum_by(places, np.append(counts, sketch["count"].astype(np.int64)), len(keys))
-    firsts = np.cumsum(runs) - runs
-    middles = firsts + np.array([(runs - 1) // 2, runs // 2])
-    buckets = keys[np.searchsorted(np.cumsum(counts), middles, "right")] % _BUCKETS
+        names = codes[sketch["row"]]
+        # Another machine's logarithm may round the other way.
+        own = sketch["bucket"].astype(np.int64).clip(lowest[names], highest[names])
+        np.add.at(counts, zeros[names] + own, sketch["count"].astype(np.int64))
+    middles = np.cumsum(runs) - runs + np.array([(runs - 1) // 2, runs // 2])
+    buckets = np.searchsorted(np.cumsum(counts), middles, "right") - zeros
     medians: Array = np.where(buckets > 0, _GROWTH ** (buckets - 0.5), 0).mean(axis=0)
-    return medians
+    return medians.clip(least, most)
 
 
 def _narrow(column: Array) -> Array:
