@@ -156,3 +156,11 @@ def test_the_device_reports_its_intervals_and_refuses_others(late_notebook):
     assert (method.unit, method.shortest, method.longest) == ("cycles", 32, 2**31)
     with pytest.raises(gp.ProfilerError, match="from 32 to 2,147,483,648 cycles"):
         gp.Session(backend="cuda", pc=16).start()
+
+
+def test_sampling_inside_a_tracing_session_still_finds_the_source(cuda_c):
+    with gp.Session():
+        cuda_c["planted"]()
+        with gp.Session(pc=True) as inner:
+            cuda_c["planted"]()
+    assert hottest(inner.profile).endswith("// hot")
