@@ -19,6 +19,7 @@ from . import backends, native
 from .assembly import Capture, assemble
 from .backend import Backend
 from .counting import Counting
+from .interrupts import Block, held
 from .keeping import InMemory, Streamed, import_writers, keeper_for
 from .kernel_filter import KernelFilter, Patterns
 from .options import ALL_CALLS, LAUNCH_CALLS, Options, launch_count, mode_bits, split_names
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 running: list[Session] = []
 
 
-class Session:
+class Session(Block):
     """Collects the device work that the process launches between `start()` and `stop()`.
 
     Each keyword matches a flag of `%%gpuprofile`. Sessions may overlap, on any threads.
@@ -90,14 +91,54 @@ class Session:
         self._keeper: InMemory | Streamed | None = None
         self._saw_work = False
 
-    def __enter__(self) -> Self:
-        return self.start()
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
     def start(self) -> Self:
         """Starts collecting. A session starts once."""
+        return self.__enter__()
+
+    def pause(self, mode: str | None = None) -> None:
+        """Leaves out what is launched from now on: in all modes, or in the one named."""
+        self._control("pause", mode)
+
+    def resume(self, mode: str | None = None) -> None:
+        """Collects again: in all modes, or in the one named."""
+        self._control("resume", mode)
+
+    def flush(self) -> Profile:
+        """Waits for the work launched so far, and returns the profile up to now."""
+        with held(), self._lock:
+            self._require("is running", "flush")
+            self._before_waiting()
+            native.call("session_flush", self._id)
+            self._take(last=False)
+            return self.profile
+
+    def stop(self) -> Profile:
+        """Waits for the work launched so far, ends the session and returns its profile."""
+        with held(), self._lock:
+            self._require("is running", "stop")
+            self._finish()
+            return self.profile
+
+    def close(self) -> None:
+        """Stops the session if it is running. Its profile stays readable."""
+        with held(), self._lock:
+            if self._state == "is running":
+                self._finish()
+            self._state = "is closed"
+
+    @property
+    def profile(self) -> Profile:
+        """What was collected up to the stop, or up to the last flush."""
+        with held(), self._lock:
+            profile = self._keeper.profile() if self._keeper else None
+            if profile is None:
+                raise ProfilerError(
+                    f"The session {self._state}, and has no profile. It has one after "
+                    'stop() or flush(), or after its "with" block.'
+                )
+            return profile
+
+    def _begin(self) -> None:
         with self._lock:
             self._require("has not started", "start")
             options = self._options
@@ -135,50 +176,9 @@ class Session:
             except BaseException:
                 self._release()
                 raise
-        return self
 
-    def pause(self, mode: str | None = None) -> None:
-        """Leaves out what is launched from now on: in all modes, or in the one named."""
-        self._control("pause", mode)
-
-    def resume(self, mode: str | None = None) -> None:
-        """Collects again: in all modes, or in the one named."""
-        self._control("resume", mode)
-
-    def flush(self) -> Profile:
-        """Waits for the work launched so far, and returns the profile up to now."""
-        with self._lock:
-            self._require("is running", "flush")
-            self._before_waiting()
-            native.call("session_flush", self._id)
-            self._take(last=False)
-            return self.profile
-
-    def stop(self) -> Profile:
-        """Waits for the work launched so far, ends the session and returns its profile."""
-        with self._lock:
-            self._require("is running", "stop")
-            self._finish()
-            return self.profile
-
-    def close(self) -> None:
-        """Stops the session if it is running. Its profile stays readable."""
-        with self._lock:
-            if self._state == "is running":
-                self._finish()
-            self._state = "is closed"
-
-    @property
-    def profile(self) -> Profile:
-        """What was collected up to the stop, or up to the last flush."""
-        with self._lock:
-            profile = self._keeper.profile() if self._keeper else None
-            if profile is None:
-                raise ProfilerError(
-                    f"The session {self._state}, and has no profile. It has one after "
-                    'stop() or flush(), or after its "with" block.'
-                )
-            return profile
+    def _end(self, *, failed: bool) -> None:
+        self.close()
 
     @property
     def _chores(self) -> frozenset[str]:
@@ -282,8 +282,9 @@ def _device(backend: str, index: int) -> Device:
 @atexit.register
 def _close_all() -> None:
     # Vendor threads must be out of our code before the libraries are torn down.
-    for session in running[::-1]:
-        session.close()
+    with held():
+        for session in running[::-1]:
+            session.close()
 
 
 def _disown_all() -> None:

@@ -3,8 +3,7 @@
 import ast
 import os
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -17,6 +16,7 @@ from IPython.core.magic import (
 )
 
 from .._capture import backends
+from .._capture.interrupts import Block
 from .._capture.session import Session
 from .._errors import ProfilerError
 from .baseline import Baseline
@@ -28,6 +28,46 @@ if TYPE_CHECKING:
     from .cluster import ClusterRun
 
 _MAGIC_CALL = re.compile(r"get_ipython\(\)\.run_(?:cell|line)_magic\('gpuprofile', (.*)\)\n?")
+
+
+@dataclass
+class _Profiling(Block):
+    """Collects while the code runs, and then hands over the result."""
+
+    shell: InteractiveShell
+    session: "Session | ClusterRun"
+    output: str | None
+    quiet: bool
+    embed: bool
+    baseline: Baseline | None
+
+    def _begin(self) -> None:
+        __tracebackhide__ = True
+        self._process = os.getpid()
+        self.session.start()
+
+    def _end(self, *, failed: bool) -> None:
+        __tracebackhide__ = True
+        # A child that the cell forked comes through here too, and has nothing to show.
+        if os.getpid() != self._process:
+            return
+        try:
+            self.session.close()
+        finally:
+            self._hand_over()
+        # Part of a run would pass for a faster one.
+        if self.baseline and not failed:
+            self.baseline.show(self.session.profile)
+
+    def _hand_over(self) -> None:
+        if self.output:
+            self.shell.user_ns[self.output] = self.session.profile
+        if not self.quiet:
+            self.session.profile._ipython_display_()
+        if self.embed:
+            from .._files.embedded import output_for
+
+            self.shell.display_pub.publish(*output_for(self.session.profile, self.output))
 
 
 @magics_class
@@ -59,7 +99,7 @@ class GpuProfileMagics(Magics):
 
     def _prepare(
         self, line: str, cell: str | None, local_ns: dict[str, Any] | None = None
-    ) -> tuple["Cell | ClusterRun", AbstractContextManager[None]]:
+    ) -> tuple["Cell | ClusterRun", Block]:
         """Finds every fault in the flags and the syntax before anything runs."""
         __tracebackhide__ = True
         flags, statement = parse_magic(line, has_statement=cell is None)
@@ -77,43 +117,10 @@ class GpuProfileMagics(Magics):
             from .engines import Engines
 
             run = ClusterRun(Engines(cluster, variables), session._options, heading, body)
-            return run, self._profiling(run, output, quiet, embed, baseline)
+            return run, _Profiling(self.shell, run, output, quiet, embed, baseline)
         code = Cell.compile(self.shell, heading, body)
         session._origin, session._is_cell = code.origin, True
-        return code, self._profiling(session, output, quiet, embed, baseline)
-
-    @contextmanager
-    def _profiling(
-        self,
-        session: "Session | ClusterRun",
-        output: str | None,
-        quiet: bool,
-        embed: bool,
-        baseline: Baseline | None,
-    ) -> Iterator[None]:
-        __tracebackhide__ = True
-        process = os.getpid()
-        session.start()
-        try:
-            try:
-                yield
-            finally:
-                session.close()
-        finally:
-            # A child that the cell forked comes through here too, and has nothing to show.
-            if os.getpid() == process:
-                if output:
-                    self.shell.user_ns[output] = session.profile
-                if not quiet:
-                    session.profile._ipython_display_()
-                if embed:
-                    from .._files.embedded import output_for
-
-                    data, metadata = output_for(session.profile, output)
-                    self.shell.display_pub.publish(data, metadata)
-        # A cell that raised never gets here: part of a run would pass for a faster one.
-        if baseline and os.getpid() == process:
-            baseline.show(session.profile)
+        return code, _Profiling(self.shell, session, output, quiet, embed, baseline)
 
     def await_if_needed(self, lines: list[str]) -> list[str]:
         """An input transformer. IPython never awaits a magic, so a cell that must is rewritten."""

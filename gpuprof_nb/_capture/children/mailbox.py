@@ -65,11 +65,13 @@ class Mailbox:
 
     def ask(self, members: Iterable[str], seconds: float) -> None:
         """Has these processes deliver what they have, and waits for that at most so long."""
+        from ..interrupts import is_waiting
+
         waiting = list(filter(self.is_collecting, members))
         for member in waiting:
             self.post(f"{member}.ask")
         deadline = time.monotonic() + seconds
-        while waiting and time.monotonic() < deadline:
+        while waiting and time.monotonic() < deadline and not is_waiting():
             time.sleep(POLL_SECONDS / 5)
             waiting = [one for one in waiting if self.has(f"{one}.ask") and self.is_collecting(one)]
 
