@@ -72,10 +72,13 @@ def _on_one_core() -> Iterator[None]:
 
 
 def seconds(_tool: str, work: Callable[[], object]) -> float:
+    # The GPU was last another process's. A tool's threads also start here, before the binding.
+    launch(10)
+    torch.cuda.synchronize()
     with ExitStack() as stack:
         if work is not launch_from_threads:
             stack.enter_context(_on_one_core())
-        launch(100)  # The GPU was last another process's.
+        launch(100)
         torch.cuda.synchronize()
         began = time.perf_counter()
         work()

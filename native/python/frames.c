@@ -74,6 +74,7 @@ static size_t spell(PyObject* text, char* out, size_t room) {
 static void describe(const Frame* raw, const PyCodeObject* code, py_frame* frame) {
   PyObject* name = code->co_filename;
   frame->code = code;
+  frame->file_object = name;
   frame->offset = (int)OFFSET(raw, code);
   if (PyUnicode_IS_ASCII(name)) {
     frame->file = PyUnicode_DATA(name);
@@ -102,12 +103,12 @@ void* py_top(void* thread) {
 #endif
 }
 
-int py_next(void** cursor, py_frame* frame) {
+int py_next(void** cursor, py_skipped* skipped, py_frame* frame) {
   for (const Frame* raw; (raw = *cursor);) {
     *cursor = PREVIOUS(raw);
     // The frames that mark an entry from C may hold None.
     PyCodeObject* code = code_of(raw);
-    if (code && PyCode_Check(code)) {
+    if (code && PyCode_Check(code) && *py_slot(skipped, code->co_filename) != code->co_filename) {
       describe(raw, code, frame);
       return 1;
     }

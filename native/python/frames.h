@@ -14,8 +14,18 @@ typedef struct {
   int offset;        // Of the running instruction, in bytes.
   const char* file;  // UTF-8, with no terminator.
   size_t file_size;
+  const void* file_object;
   char spelled[1024];  // Backs `file` where the name is not ASCII.
 } py_frame;
+
+// The addresses of some files' names, whose frames a walk passes over without reading more.
+typedef struct {
+  const void* slots[64];
+} py_skipped;
+
+static inline const void** py_slot(py_skipped* skipped, const void* file_object) {
+  return &skipped->slots[(uintptr_t)file_object * UINT64_C(0x9E3779B97F4A7C15) >> 58];
+}
 
 // Whether this build can read the running interpreter. The rest may be called only if so.
 int py_readable(void);
@@ -26,7 +36,7 @@ void* py_thread(void);
 // A walk is safe on the calling thread, whose frames cannot change under it, and on a thread for
 // which py_freeze succeeded. py_next returns 0 at the end of the stack.
 void* py_top(void* thread);
-int py_next(void** cursor, py_frame* frame);
+int py_next(void** cursor, py_skipped* skipped, py_frame* frame);
 
 // Keeps a thread that is outside the interpreter from coming back. Fails if it holds the GIL.
 int py_freeze(void* thread);

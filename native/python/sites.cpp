@@ -64,7 +64,10 @@ class Finder {
   [[gnu::noinline]] gp_text search(void* own, uint64_t top) {
     places_.clear();
     found_.assign(watches_->size(), false);
-    if (own && walk(own) == 1 && top) return (latest_ = {top, site()}).text;
+    bool found_all = own && walk(own);
+    if (found_all && places_.size() == 1 && top == identity_of(frame_)) {
+      return (latest_ = {top, site()}).text;
+    }
     for (size_t i = 0; i < found_.size(); ++i) {
       const Watch& watch = (*watches_)[i];
       if (found_[i] || watch.thread == own) continue;
@@ -75,11 +78,16 @@ class Finder {
     return site();
   }
 
+  static uint64_t identity_of(const py_frame& frame) {
+    return py_identity(&frame) ^ reinterpret_cast<uintptr_t>(frame.file_object);
+  }
+
   void refresh() {
     watches_ = published_.watches;
     version_ = published_.version;
     watching_ = !watches_->empty();
     latest_ = {};
+    libraries_ = {};
     known_places_ = {};
   }
 
@@ -97,24 +105,29 @@ class Finder {
     }
   }
 
-  // How many frames it took to find every watched file, or 0 if some are not on this stack.
-  int walk(void* thread) {
-    int depth = 1;
-    for (void* cursor = py_top(thread); py_next(&cursor, &frame_); ++depth) {
-      if (consider_frame() && std::count(found_.begin(), found_.end(), false) == 0) return depth;
+  // Whether every watched file is on this stack.
+  bool walk(void* thread) {
+    for (void* cursor = py_top(thread); py_next(&cursor, &libraries_, &frame_);) {
+      if (consider_frame() && std::count(found_.begin(), found_.end(), false) == 0) return true;
     }
-    return 0;
+    return false;
   }
 
   bool consider_frame() {
     std::string_view file(frame_.file, frame_.file_size);
-    bool keep = false;
+    bool keep = false, users = false;
     for (size_t i = 0; i < found_.size(); ++i) {
       const Watch& watch = (*watches_)[i];
-      if (!found_[i] && file == watch.file) found_[i] = keep = true;
-      if (!places_.empty()) continue;
-      for (const auto& prefix : watch.cell_prefixes) keep = keep || starts_with(file, prefix);
+      bool watched = file == watch.file;
+      users = users || watched;
+      if (watched && !found_[i]) found_[i] = keep = true;
+      for (const auto& prefix : watch.cell_prefixes) users = users || starts_with(file, prefix);
     }
+    // A name such as "<string>" may be freed, and a cell's could then get its address.
+    if (!users && starts_with(file, "/")) {
+      *py_slot(&libraries_, frame_.file_object) = frame_.file_object;
+    }
+    keep = keep || (users && places_.empty());
     if (keep) places_.push_back(place(file));
     return keep;
   }
@@ -148,6 +161,7 @@ class Finder {
   bool watching_ = false;
   Known latest_{};
   Watches watches_;
+  py_skipped libraries_{};
   py_frame frame_;
   std::vector<gp_text> places_;
   std::vector<uint8_t> found_;

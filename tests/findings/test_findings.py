@@ -112,3 +112,7 @@ def test_pytorchs_serial_numbers_are_cut_from_range_names_and_a_users_are_not():
             with gp.range(name):
                 pass
     assert session.profile.ranges["name"].tolist() == ["aten::mm", "aten::t", *names[2:]]
+
+
+def test_work_that_waits_before_its_first_run_is_not_warming_up():
+    assert kinds(recorded("waiting")[0]) == ["waiting"]

@@ -73,11 +73,15 @@ def _warm_up(profile: Profile, gaps: Gaps, allocations: list[Table]) -> Iterator
     compiled = gaps.claim(gaps.touching(union_of(*loads)))
 
     rows = np.flatnonzero(gaps.long & (gaps.kernel >= 0))
-    rows = rows[gaps.since_call("start_ns", rows) > _SLOW_LAUNCH_NS]
-    if len(rows):
+    launch_ns = gaps.since_call("start_ns", rows)
+    # OpenCL runtimes may compile after the call has returned. The others load code inside it.
+    backends = profile.kernels._text("backend")[gaps.kernel[rows]]
+    launch_ns -= gaps.since_call("end_ns", rows) * (backends.values != "opencl")[backends.codes]
+    chosen = launch_ns > _SLOW_LAUNCH_NS
+    if chosen.any():
         firsts = np.unique(profile.kernels._text("name").codes, return_index=True)[1]
-        rows = rows[np.isin(gaps.kernel[rows], firsts)]
-    slow = gaps.claim(rows, gaps.since_call("start_ns", rows))
+        chosen &= np.isin(gaps.kernel[rows], firsts)
+    slow = gaps.claim(rows[chosen], launch_ns[chosen])
 
     parts = {
         f"around {counted(_count(loads), 'load or build', 'loads or builds')} of code": compiled,
