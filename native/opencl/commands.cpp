@@ -4,6 +4,7 @@
 #include <chrono>
 #include <set>
 #include <thread>
+#include <variant>
 
 #include "core/host.h"
 #include "core/lifetimes.h"
@@ -211,36 +212,44 @@ Command::~Command() {
   queue_->driver.call<Fn::clReleaseEvent>(gate_);
 }
 
-void Command::follow(cl_event event, const gp_call& call,
-                     std::variant<gp_kernel, gp_transfer> record) {
-  std::visit(
-      [&](auto& work) {
-        work.correlation = call.correlation;
-        work.device = queue_->device_index;
-        work.stream = queue_->stream;
-      },
-      record);
+template <class Work>
+void Command::follow(cl_event event, const gp_call& call, const Work& record) {
   if (measurement_) measurement_->follow(*queue_, event);
-  Pending command{queue_,  event,        call.start_ns, call.end_ns, record,
-                  nullptr, measurement_, awaits_user_,  source_};
+  std::shared_ptr<HostTimes> host_times;
   if (!queue_->has_device_times()) {
     note_host_timing(*queue_);
-    command.host_times = std::make_shared<HostTimes>();
+    host_times = std::make_shared<HostTimes>();
     if (blocking_) {
-      command.host_times->end_ns = call.end_ns;
-    } else if (stamp_at<&HostTimes::end_ns>(CL_COMPLETE, *queue_, event, command.host_times)) {
+      host_times->end_ns = call.end_ns;
+    } else if (stamp_at<&HostTimes::end_ns>(CL_COMPLETE, *queue_, event, host_times)) {
       // A GPU's driver reports a start only with the end, so the order of the queue must tell.
-      if (queue_->on_cpu)
-        stamp_at<&HostTimes::start_ns>(CL_RUNNING, *queue_, event, command.host_times);
+      if (queue_->on_cpu) stamp_at<&HostTimes::start_ns>(CL_RUNNING, *queue_, event, host_times);
     } else {
-      return command.release();
+      queue_->driver.call<Fn::clReleaseEvent>(event);
+      return;
     }
   }
   Backlog& backlog = *per_thread<OwnBacklog>().backlog;
   Lock lock(backlog.mutex);
-  backlog.commands.push_back(std::move(command));
+  // Filled in place: each copy of a record that was just written stalls the processor.
+  Pending& command = backlog.commands.emplace_back();
+  command.queue = queue_;
+  command.event = event;
+  command.call_start_ns = call.start_ns;
+  command.call_end_ns = call.end_ns;
+  command.host_times = std::move(host_times);
+  command.measurement = measurement_;
+  command.awaits_user = awaits_user_;
+  command.source = source_;
+  Work& work = command.record.emplace<Work>(record);
+  work.correlation = call.correlation;
+  work.device = queue_->device_index;
+  work.stream = queue_->stream;
   if (backlog.commands.size() >= backlog.harvest_at) backlog.harvest();
 }
+
+template void Command::follow(cl_event, const gp_call&, const gp_kernel&);
+template void Command::follow(cl_event, const gp_call&, const gp_transfer&);
 
 void finish_commands() {
   const int64_t asked_ns = now();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <variant>
 #include <vector>
 
 #include "core/boundary.h"
@@ -39,8 +38,9 @@ class Command {
   // Has the device sampled, and remembers the kernel's source.
   void sample(cl_kernel kernel);
 
-  // Takes over one reference to the event.
-  void follow(cl_event event, const gp_call& call, std::variant<gp_kernel, gp_transfer> record);
+  // Takes over one reference to the event. The record is a gp_kernel or a gp_transfer.
+  template <class Work>
+  void follow(cl_event event, const gp_call& call, const Work& record);
 
  private:
   std::shared_ptr<Queue> queue_;
