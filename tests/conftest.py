@@ -1,22 +1,41 @@
 import os
-import subprocess
 import sys
+import tempfile
 
 import numpy
 import pytest
 from hypothesis import settings
 from machine import has_nvidia_driver, installed
+from own_process import run_in_own_process
 from shell import Notebook
+from stand_in_processes import INSIDE_OWN_PROCESS
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
-INSIDE_OWN_PROCESS = "GPUPROF_TEST_INSIDE_OWN_PROCESS"
+
+def pytest_configure(config):
+    # The tests start dozens of Pythons, and each would compile all that it imports.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+    # xdist would start with the files of most tests, and so end with the browser's few long ones.
+    config.option.loadscopereorder = False
+    if INSIDE_OWN_PROCESS in os.environ or hasattr(config, "workerinput"):
+        return
+    # The user's start-up files and kernel specs, and kernels cached with other line numbers,
+    # would change results.
+    home = tempfile.TemporaryDirectory(prefix="gpuprof-tests-", ignore_cleanup_errors=True)
+    config.add_cleanup(home.cleanup)
+    for name in ("POCL_CACHE_DIR", "IPYTHONDIR", "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"):
+        os.environ[name] = tempfile.mkdtemp(dir=home.name)
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not has_nvidia_driver():
         pytest.skip("needs an NVIDIA GPU, and there is no driver")
+    workers = getattr(item.config, "workerinput", {}).get("workercount", 1)
+    if item.get_closest_marker("alone") and workers > 1:
+        pytest.skip("needs the GPU to itself, so run pytest -m alone without -n")
 
 
 def pytest_collection_modifyitems(items):
@@ -26,24 +45,6 @@ def pytest_collection_modifyitems(items):
         if marker := item.get_closest_marker("own_process"):
             item.setup = lambda: None
             item.runtest = lambda item=item, marker=marker: run_in_own_process(item, marker.kwargs)
-
-
-def run_in_own_process(item, environment):
-    result = subprocess.run(
-        [sys.executable, "-m", "pytest", "-qsrs", "-p", "no:cacheprovider", item.nodeid],
-        cwd=item.config.rootpath,
-        env=os.environ | environment | {INSIDE_OWN_PROCESS: "1"},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
-    print(result.stdout)
-    if result.returncode != 0:
-        pytest.fail(f"its process exited with {result.returncode}", pytrace=False)
-    for line in result.stdout.splitlines():
-        if line.startswith("SKIPPED"):
-            pytest.skip(line.split(": ", 1)[-1])
 
 
 @pytest.fixture

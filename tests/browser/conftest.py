@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -74,7 +75,7 @@ def server(chromium, tmp_path_factory):
         file.write_text(json.dumps(values))
     environment = {f"JUPYTER_{name}_DIR": str(folder) for name, folder in folders.items()}
     environment["IPYTHONDIR"] = str(home / "ipython")
-    environment["PYTHONPATH"] = os.pathsep.join(map(str, (TESTS, TESTS / "views")))
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, (str(TESTS), os.getenv("PYTHONPATH"))))
     command = [
         *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"),
         *("--port=18900", "--expose-app-in-browser", f"--ServerApp.root_dir={home}"),
@@ -94,7 +95,8 @@ def server(chromium, tmp_path_factory):
 
 def announcement(process, runtime, log):
     while process.poll() is None:
-        if "is running at" in log.read_text():
+        # The file is missing at first, and then for a moment incomplete.
+        with suppress(FileNotFoundError, json.JSONDecodeError):
             facts = json.loads((runtime / f"jpserver-{process.pid}.json").read_text())
             return {"url": facts["url"], "token": facts["token"]}
         time.sleep(0.05)

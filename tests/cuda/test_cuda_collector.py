@@ -1,7 +1,6 @@
 """The CUDA collector's logic, against stand_in.cpp. tests/gpu has the checks on hardware."""
 
 import ctypes
-import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from machine import has_nvidia_driver
 from shell import faults, launches
+from stand_in_processes import built
 
 import gpuprof_nb as gp
 
@@ -16,12 +16,11 @@ pytestmark = pytest.mark.own_process
 
 
 @pytest.fixture
-def driver(tmp_path, monkeypatch, cuda_headers):
+def driver(tmp_path_factory, monkeypatch, cuda_headers):
     if has_nvidia_driver():
         pytest.skip("the real driver is here")
-    library, source = tmp_path / "stand_in.so", Path(__file__).with_name("stand_in.cpp")
-    flags = ["-std=c++17", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", f"-I{cuda_headers}"]
-    subprocess.run(["c++", *flags, source, "-o", library], check=True)
+    sources = {"libcuda.so.1": Path(__file__).with_name("stand_in.cpp")}
+    library = built(tmp_path_factory, sources, f"-I{cuda_headers}") / "libcuda.so.1"
     monkeypatch.setenv("GPUPROF_CUPTI", str(library))
     return ctypes.CDLL(str(library))
 

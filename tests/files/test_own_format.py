@@ -189,6 +189,7 @@ def test_a_session_still_running_at_exit_is_written_once(tmp_path, flush_every):
 def test_a_full_disk_leaves_the_profile_in_memory_and_says_so(work, tmp_path, flush_every):
     path, limits = tmp_path / "run.gpuprof", resource.getrlimit(resource.RLIMIT_FSIZE)
     path.write_bytes(b"earlier")
+    work.twice().wait()  # The runtime needs the disk to compile it.
     with gp.Session(save=path, flush_every=flush_every) as session:
         work.add()
         session.flush()
