@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/blocks.h"
+#include "core/hot.h"
 #include "core/lifetimes.h"
 #include "core/text.h"
 
@@ -83,7 +84,7 @@ struct ThreadChunks {
 
 }  // namespace
 
-Chunk* writable_chunk(gp_table table, size_t record_bytes) noexcept {
+GP_HOT Chunk* writable_chunk(gp_table table, size_t record_bytes) noexcept {
   try {
     return per_thread<ThreadChunks>().writable(table, record_bytes);
   } catch (const std::bad_alloc&) {

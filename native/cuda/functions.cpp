@@ -1,5 +1,6 @@
 #include "cuda/functions.h"
 
+#include "core/hot.h"
 #include "core/text.h"
 #include "cuda/libraries.h"
 
@@ -40,7 +41,7 @@ std::vector<Function> list_functions(CUpti_CallbackDomain domain) {
 
 }  // namespace
 
-const std::vector<Function>& functions(CUpti_CallbackDomain domain) {
+GP_HOT const std::vector<Function>& functions(CUpti_CallbackDomain domain) {
   static const auto* driver_api = new auto(list_functions(CUPTI_CB_DOMAIN_DRIVER_API));
   static const auto* runtime_api = new auto(list_functions(CUPTI_CB_DOMAIN_RUNTIME_API));
   return domain == CUPTI_CB_DOMAIN_DRIVER_API ? *driver_api : *runtime_api;

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "core/host.h"
+#include "core/hot.h"
 #include "core/lifetimes.h"
 #include "core/records.h"
 #include "cuda/libraries.h"
@@ -46,7 +47,7 @@ struct Caller {
 
 }  // namespace
 
-void Launches::leave() { per_thread<Caller>().in_round.store(0, std::memory_order_release); }
+GP_HOT void Launches::leave() { per_thread<Caller>().in_round.store(0, std::memory_order_release); }
 
 bool Launches::any_in_flight() const {
   auto& callers = per_process<Callers>();
@@ -55,7 +56,7 @@ bool Launches::any_in_flight() const {
                      [&](const Caller* caller) { return caller->in_round == round_; });
 }
 
-void Launches::enter(CUcontext context, bool has_hold) {
+GP_HOT void Launches::enter(CUcontext context, bool has_hold) {
   Caller& caller = per_thread<Caller>();
   caller.in_round = round_.load(std::memory_order_relaxed);
   if (holds_ > 0 && !has_hold) {

@@ -1,7 +1,9 @@
 #include "cuda/subscriber.h"
 
 #include "core/host.h"
+#include "core/hot.h"
 #include "core/lifetimes.h"
+#include "core/quick_clock.h"
 #include "core/records.h"
 #include "cuda/functions.h"
 #include "cuda/libraries.h"
@@ -24,6 +26,7 @@ struct OpenCalls {
   // overwritten rather than popped.
   size_t top = 0;
   const int32_t thread = thread_id();
+  QuickClock clock;
   std::array<Entry, 8> entries{};
 
   void push(const Entry& entry) { entries[++top % entries.size()] = entry; }
@@ -129,8 +132,8 @@ void Subscriber::report(const Demand& demand) {
 }
 
 // CUPTI calls this on the user's threads, which may not hold the GIL, so no Python here.
-void Subscriber::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                             const void* data) {
+GP_HOT void Subscriber::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                    const void* data) {
   guarded([&] {
     auto& subscriber = *static_cast<Subscriber*>(self);
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
@@ -154,8 +157,8 @@ void Subscriber::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& reso
   modules::unloading(module);
 }
 
-void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                         const CUpti_CallbackData& call) {
+GP_HOT void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                const CUpti_CallbackData& call) {
   bool entering = call.callbackSite == CUPTI_API_ENTER;
   auto& open_calls = per_thread<OpenCalls>();
   if (finalizing_thread_ == open_calls.thread) return entering ? void() : finalize_now();
@@ -174,10 +177,10 @@ void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
       if (!launches.capturing()) sampling.include(call.context);
       launches.enter(call.context, replays);
     }
-    return open_calls.push({now(), call.correlationId, id, site, replays});
+    return open_calls.push({open_calls.clock.now(), call.correlationId, id, site, replays});
   }
 
-  int64_t end_ns = now();
+  int64_t end_ns = open_calls.clock.now();
   const auto* entry = open_calls.pop(id, call.correlationId);
   if (!entry) return;
   bool succeeded =
@@ -193,8 +196,9 @@ void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   }
   if (part == Part::kBeginCapture && succeeded) launches.count_capture(1);
   if (part == Part::kEndCapture) launches.count_capture(-1);
-  emit(gp_call{entry->start_ns, end_ns, correlation_base_ + call.correlationId, list[id].text,
-               entry->site, open_calls.thread, role});
+  emit(gp_call{entry->start_ns, std::max(end_ns, entry->start_ns),
+               correlation_base_ + call.correlationId, list[id].text, entry->site,
+               open_calls.thread, role});
 }
 
 }  // namespace gp::cuda

@@ -5,6 +5,7 @@
 #include <internal/pycore_runtime.h>
 #include <sys/uio.h>
 
+#include "core/hot.h"
 #include "core/utf8.h"
 #include "python/frames.h"
 
@@ -33,6 +34,9 @@ typedef _PyInterpreterFrame Frame;
 #define OFFSET(frame, code) ((const char*)(frame)->prev_instr - (code)->co_code_adaptive)
 #endif
 #endif
+
+// The frames that mark an entry from C hold None from 3.13 on.
+#define IS_CODE(code) ((code) && (PY_MINOR_VERSION < 13 || PyCode_Check((PyObject*)(code))))
 
 // Follows no pointer, so it is safe on a copy of a frame that has since gone.
 static PyCodeObject* code_of(const Frame* frame) {
@@ -90,9 +94,9 @@ int py_readable(void) {
   return strncmp(Py_GetVersion(), built, sizeof built - 1) == 0;
 }
 
-void* py_thread(void) { return PyGILState_GetThisThreadState(); }
+GP_HOT void* py_thread(void) { return PyGILState_GetThisThreadState(); }
 
-void* py_top(void* thread) {
+GP_HOT void* py_top(void* thread) {
   PyThreadState* state = thread;
 #if PY_MINOR_VERSION >= 13
   return state->current_frame;
@@ -103,12 +107,11 @@ void* py_top(void* thread) {
 #endif
 }
 
-int py_next(void** cursor, py_skipped* skipped, py_frame* frame) {
+GP_HOT int py_next(void** cursor, py_skipped* skipped, py_frame* frame) {
   for (const Frame* raw; (raw = *cursor);) {
     *cursor = PREVIOUS(raw);
-    // The frames that mark an entry from C may hold None.
     PyCodeObject* code = code_of(raw);
-    if (code && PyCode_Check(code) && *py_slot(skipped, code->co_filename) != code->co_filename) {
+    if (IS_CODE(code) && *py_slot(skipped, code->co_filename) != code->co_filename) {
       describe(raw, code, frame);
       return 1;
     }
@@ -162,9 +165,9 @@ static uint64_t identity(const PyCodeObject* code, int offset) {
 
 uint64_t py_identity(const py_frame* frame) { return identity(frame->code, frame->offset); }
 
-uint64_t py_top_identity(void* thread) {
+GP_HOT uint64_t py_top_identity(void* thread) {
   const Frame* raw = py_top(thread);
   const PyCodeObject* code = raw ? code_of(raw) : NULL;
-  if (!code || !PyCode_Check((PyObject*)code)) return 0;
+  if (!IS_CODE(code)) return 0;
   return identity(code, (int)OFFSET(raw, code)) ^ (uintptr_t)code->co_filename;
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 
+#include "core/hot.h"
 #include "core/lifetimes.h"
 #include "core/records.h"
 #include "core/text.h"
@@ -192,7 +193,7 @@ void unwatch(uint64_t id) {
   });
 }
 
-gp_text current() noexcept {
+GP_HOT gp_text current() noexcept {
   gp_text site = 0;
   guarded([&] { site = per_thread<Finder>().find(); });
   return site;
