@@ -12,6 +12,7 @@
 #include "core/json.h"
 #include "core/lifetimes.h"
 #include "core/records.h"
+#include "core/ticker.h"
 #include "cuda/activity.h"
 #include "cuda/libraries.h"
 #include "cuda/metrics.h"
@@ -58,6 +59,7 @@ class CudaBackend : public Backend {
 
   void detach() override {
     if (!attached_.exchange(false)) return;
+    flusher_.reset();
     activity::release();
     let_go();
   }
@@ -72,12 +74,15 @@ class CudaBackend : public Backend {
       return note("CUDA was traced only until " + made_way_for_ +
                   " started, as CUPTI serves one profiler at a time. Use them in separate cells.");
     }
+    // CUPTI's profiling modes are not safe beside a flush from another thread.
+    bool only_traces = demand.modes == GP_MODE_TRACE && !demand.counters && !demand.pc_interval;
+    if (!only_traces) flusher_.reset();
     subscriber_.serve_modules(demand);
+    subscriber_.sampling.serve(demand);
     if (!demand.counts()) subscriber_.replay.serve(demand);
     serve_trace(demand);
     if (demand.counts()) subscriber_.replay.serve(demand);
-
-    subscriber_.sampling.serve(demand);
+    if (only_traces && !flusher_) flusher_.emplace(kFlushEveryNs, [this] { flush_finished(); });
 
     Lock lock(metrics_mutex_);
     if (demand.metrics_interval_ns == 0) metrics_.reset();
@@ -97,6 +102,12 @@ class CudaBackend : public Backend {
   }
 
  private:
+  // Kernels' times wait in the GPU's memory, where a device-side assert would lose them.
+  static constexpr int64_t kFlushEveryNs = 250'000'000;
+  void flush_finished() {
+    if (!subscriber_.launches.capturing()) activity::flush(false);
+  }
+
   // Calls are reported for longer than activities, so that all recorded work has its call.
   void serve_trace(const Demand& demand) {
     if (tracing_ && !demand.traces()) {
@@ -197,6 +208,7 @@ class CudaBackend : public Backend {
   std::string rival_, made_way_for_, chips_;
   std::mutex metrics_mutex_;
   std::optional<Metrics> metrics_;
+  std::optional<Ticker> flusher_;
   std::atomic<bool> attached_{false}, tracing_{false};
 };
 

@@ -60,10 +60,10 @@ GP_HOT void Launches::enter(CUcontext context, bool has_hold) {
   Caller& caller = per_thread<Caller>();
   caller.in_round = round_.load(std::memory_order_relaxed);
   if (holds_ > 0 && !has_hold) {
-    const int64_t deadline = now() + (holds_ < kThroughReplay ? 1 : 60) * 1'000'000'000LL;
+    const int64_t deadline = now() + (holds_ < kAsLongAsItTakes ? 1 : 60) * 1'000'000'000LL;
     do {
       caller.in_round = 0;
-      wait_until([&] { return holds_ < kThroughReplay; }, 60);
+      wait_until([&] { return holds_ < kAsLongAsItTakes; }, 60);
       wait_until([&] { return holds_ == 0; }, 1);
       caller.in_round = round_.load();
     } while (holds_ > 0 && now() < deadline);
@@ -110,9 +110,10 @@ void Launches::synchronize() {
   }
 }
 
-Launches::Hold::Hold(Launches& launches, int kind) : launches_(launches), kind_(kind) {
+Launches::Hold::Hold(Launches& launches, int kind, int64_t seconds_for_calls)
+    : launches_(launches), kind_(kind) {
   launches.holds_ += kind;
-  wait_until([&] { return !launches.any_in_flight(); }, 1);
+  wait_until([&] { return !launches.any_in_flight(); }, seconds_for_calls);
 }
 
 }  // namespace gp::cuda

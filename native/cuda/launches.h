@@ -26,13 +26,13 @@ class Launches {
   // Waits for the work in every context that was launched into.
   void synchronize();
 
-  static constexpr int kBriefly = 1, kThroughReplay = 1 << 16;
+  static constexpr int kBriefly = 1, kAsLongAsItTakes = 1 << 16;
 
   // Holds new launches back. CUPTI returns a buffer only once all its records are
   // finished, which never happens while another thread keeps launching.
   class Hold {
    public:
-    explicit Hold(Launches& launches, int kind = kBriefly);
+    explicit Hold(Launches& launches, int kind = kBriefly, int64_t seconds_for_calls = 1);
     ~Hold() { launches_.holds_ -= kind_; }
     Hold(const Hold&) = delete;
 

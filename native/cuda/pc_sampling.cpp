@@ -6,25 +6,47 @@
 
 namespace gp::cuda {
 
+// CUPTI deadlocks if a sampler is stopped while another thread launches.
+std::unique_ptr<Launches::Hold> PcSampling::hold_launches() {
+  if (Lock lock(mutex_); !running_ && samplers_.empty()) return nullptr;
+  return std::make_unique<Launches::Hold>(launches_, Launches::kAsLongAsItTakes, 60);
+}
+
 void PcSampling::serve(const Demand& demand) {
+  auto hold = hold_launches();
   OwnCalls own;
   Lock lock(mutex_);
   running_ = demand.samples();
   cycles_ = demand.pc_interval;
   run_samplers();
   if (cycles_ != 0) return;
+  for (auto& [context, sampler] : samplers_) {
+    CurrentContext current(context);
+    sampler.reset();
+  }
   samplers_.clear();
   latest_ = nullptr;
 }
 
 void PcSampling::collect() {
+  auto hold = hold_launches();
   OwnCalls own;
   Lock lock(mutex_);
   run_samplers();
 }
 
+void PcSampling::collect_before_unload() {
+  OwnCalls own;
+  Lock lock(mutex_);
+  for (auto& [context, sampler] : samplers_) {
+    if (sampler) sampler->set_running(running_);
+  }
+}
+
 void PcSampling::run_samplers() {
   for (auto& [context, sampler] : samplers_) {
+    // A timer's thread has no context of its own.
+    CurrentContext current(context);
     if (sampler) sampler->set_running(running_);
   }
 }

@@ -4,15 +4,20 @@
 #include <optional>
 
 #include "core/backend.h"
+#include "cuda/launches.h"
 #include "cuda/pc_sampler.h"
 
 namespace gp::cuda {
 
 class PcSampling {
  public:
+  explicit PcSampling(Launches& launches) : launches_(launches) {}
+
   void serve(const Demand& demand);
   // Emits the samples taken so far.
   void collect();
+  // The same from inside a driver call, which launches in flight may be waiting for.
+  void collect_before_unload();
   void forget(CUcontext context);
 
   // Before each launch.
@@ -23,7 +28,9 @@ class PcSampling {
  private:
   void add(CUcontext context);
   void run_samplers();
+  std::unique_ptr<Launches::Hold> hold_launches();
 
+  Launches& launches_;
   std::atomic<bool> running_{false};
   std::atomic<CUcontext> latest_{nullptr};
   std::mutex mutex_;

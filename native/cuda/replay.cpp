@@ -84,7 +84,7 @@ bool Replay::begin_if_chosen(Part part, CUpti_CallbackId id, const CUpti_Callbac
 }
 
 void Replay::start(Run& run, const LaunchRequest& request, CUcontext context) {
-  hold_.emplace(launches_, Launches::kThroughReplay);
+  hold_.emplace(launches_, Launches::kAsLongAsItTakes);
   GP_CU(cuCtxSynchronize);
   // The counters give this launch's record, so the trace must not give another.
   activity::set_enabled(false);

@@ -118,8 +118,10 @@ void Subscriber::report(const Demand& demand) {
       const Function& function = list[id];
       bool recorded =
           function.part != Part::kOther || (function.text && demand.wants_call(function.name));
-      if (tracks_capture(function.part) || (demand.traces() && recorded))
-        wanted.emplace(domain, id);
+      // Switching a sampler holds launches back, so they are reported through a pause too.
+      bool needed =
+          tracks_capture(function.part) || (demand.pc_interval && queues_work(function.part));
+      if (needed || (demand.traces() && recorded)) wanted.emplace(domain, id);
     }
   }
   for (auto [domain, id] : wanted) {
@@ -153,7 +155,7 @@ void Subscriber::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& reso
   }
   const auto& module = *static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
   if (id != CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) return modules::loaded(module);
-  if (!OwnCalls::active()) sampling.collect();
+  if (!OwnCalls::active()) sampling.collect_before_unload();
   modules::unloading(module);
 }
 
@@ -174,8 +176,8 @@ GP_HOT void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id
     gp_text site = sites::current();
     bool replays = queues_work(part) && replay.begin(part, id, call);
     if (queues_work(part)) {
-      if (!launches.capturing()) sampling.include(call.context);
       launches.enter(call.context, replays);
+      if (!launches.capturing()) sampling.include(call.context);
     }
     return open_calls.push({open_calls.clock.now(), call.correlationId, id, site, replays});
   }

@@ -26,7 +26,7 @@ class Subscriber {
 
   Launches launches;
   Replay replay{launches};
-  PcSampling sampling;
+  PcSampling sampling{launches};
 
  private:
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,

@@ -49,11 +49,11 @@ def test_data_loader_workers_forked_while_kernels_run(late_notebook):
 
 
 def test_a_device_side_assert(late_notebook):
-    late_notebook.run("outside = torch.tensor([10**6], device='cuda')")
+    late_notebook.run("import time\noutside = torch.tensor([10**6], device='cuda')")
     result = late_notebook.attempt("""
         %%gpuprofile -o kept
         for _ in range(3): x.add_(1)
-        torch.cuda.synchronize()
+        torch.cuda.synchronize(); time.sleep(0.6)  # Times are fetched at intervals.
         x[outside]
         torch.cuda.synchronize()
     """)

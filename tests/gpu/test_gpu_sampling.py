@@ -164,3 +164,12 @@ def test_sampling_inside_a_tracing_session_still_finds_the_source(cuda_c):
         with gp.Session(pc=True) as inner:
             cuda_c["planted"]()
     assert hottest(inner.profile).endswith("// hot")
+
+
+@pytest.mark.parametrize("wait", ["", "; torch.cuda.synchronize()"])
+def test_timers_switch_the_sampler_while_the_cell_keeps_launching(cuda_c, wait):
+    cuda_c.run("import time\nuntil = time.monotonic() + 2.5\nx = torch.zeros(1 << 24).cuda()")
+    body = f"while time.monotonic() < until: x.add_(1){wait}"
+    profile = cuda_c.profile(body, "--pc --delay 20ms --duration 1.5s")
+    assert len(profile.kernels) > 100
+    assert (len(profile.samples) > 0, profile.dropped) == (True, 0)
