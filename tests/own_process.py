@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,8 @@ from stand_in_processes import INSIDE_OWN_PROCESS, forked, run_folder
 # Most of a short test's time would go to these. None of them loads a collector or a runtime.
 SLOW_IMPORTS = (
     *("hypothesis", "shell", "gpuprof_nb._frontends.magics", "gpuprof_nb._files.loading"),
-    *("gpuprof_nb._files.saving", "pyarrow.compute", "pyarrow.parquet", "pandas"),
+    *("gpuprof_nb._files.saving", "pyarrow.compute", "pyarrow.parquet"),
+    *filter(find_spec, ["pandas"]),
 )
 
 
@@ -20,8 +22,9 @@ def run_in_own_process(item, variables):
     """A GPU's test gets a new Python, as does one whose variables may be read at start-up."""
     folder = Path(tempfile.mkdtemp(dir=run_folder(item.config._tmp_path_factory), prefix="own-"))
     output, root = folder.with_suffix(".txt"), str(item.config.rootpath)
-    words = ["-qsrs", "-p", "no:cacheprovider", "-p", "pytest_timeout", f"--basetemp={folder}"]
-    words.append(item.nodeid)
+    words = ["-qsrs", "-p", "no:cacheprovider", f"--basetemp={folder}", item.nodeid]
+    if find_spec("pytest_timeout"):
+        words += ["-p", "pytest_timeout"]
     environment = os.environ | variables
     environment |= {INSIDE_OWN_PROCESS: "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     environment.pop("PYTEST_ADDOPTS", None)  # Its -n would start workers for this one test.

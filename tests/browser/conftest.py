@@ -28,7 +28,8 @@ def chromium():
         pytest.skip("needs chromium on PATH")
     api.expect.set_options(timeout=60_000)
     with api.sync_playwright() as playwright:
-        flags = ["--disable-background-networking"]
+        # With no GPU, Chromium would emulate one, which costs more than painting without it.
+        flags = ["--disable-background-networking", "--disable-gpu"]
         yield playwright.chromium.launch(executable_path=program, args=flags)
 
 

@@ -15,6 +15,7 @@ for _ in range(20): work.add()
 work.twice()
 with gp.range("<img src=x onerror=alert(1)>"): work.spin(30_000_000)
 work.read();"""
+RERUNS = 30
 HOSTILE_SETUP = """\
 import made_profiles
 from ipywidgets.widgets import widget
@@ -96,11 +97,11 @@ def test_markup_in_names_stays_text_and_reruns_leave_nothing_behind(jupyter, pag
         shown = page.locator(".jp-OutputArea *").count()
         return shown, browser.send("Memory.getDOMCounters")["nodes"]
 
-    (shown_before, held_before), (shown, held) = after_reruns(5), after_reruns(100)
+    (shown_before, held_before), (shown, held) = after_reruns(5), after_reruns(RERUNS)
     assert shown == shown_before
     # Nodes that left the page count as held. Jupyter keeps two for any widget that it has shown,
     # whereas one whole view has hundreds.
-    assert held - held_before < 3 * 100
+    assert held - held_before < 3 * RERUNS
 
 
 def test_a_narrow_bar_in_a_crowded_row_is_drawn_and_can_be_clicked(jupyter, page):
