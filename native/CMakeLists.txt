@@ -12,6 +12,7 @@ endif()
 enable_language(C CXX)
 
 option(GPUPROF_WERROR "Treat compiler warnings as errors" OFF)
+set(GPUPROF_SANITIZER "" CACHE STRING "thread or address: build the core and OpenCL alone, under it")
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
@@ -31,7 +32,12 @@ target_link_options(gpuprof PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_
 # An environment such as conda's may load an older C++ library than the compiler's.
 include(CheckLinkerFlag)
 check_linker_flag(CXX -static-libstdc++ HAVE_STATIC_CXX_LIBRARY)
-if(HAVE_STATIC_CXX_LIBRARY)
+if(GPUPROF_SANITIZER)
+  target_compile_options(gpuprof PRIVATE -fsanitize=${GPUPROF_SANITIZER} -fno-omit-frame-pointer)
+  target_link_options(gpuprof PRIVATE -fsanitize=${GPUPROF_SANITIZER})
+  # As one file it compiles in half the time.
+  set_target_properties(gpuprof PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+elseif(HAVE_STATIC_CXX_LIBRARY)
   target_link_options(gpuprof PRIVATE -static-libstdc++)
 endif()
 
@@ -79,14 +85,16 @@ function(add_collector NAME HEADER)
   target_include_directories(gpuprof SYSTEM PRIVATE ${HEADERS})
 endfunction()
 
-add_collector(CUDA cupti_range_profiler.h)
-add_collector(NVTX nvtx3/nvToolsExt.h)
 add_collector(OPENCL CL/cl.h)
+if(NOT GPUPROF_SANITIZER)
+  add_collector(CUDA cupti_range_profiler.h)
+  add_collector(NVTX nvtx3/nvToolsExt.h)
 
-# These vendors' headers come only in large packages, so the collectors declare what they use.
-add_folder(LEVEL_ZERO)
-add_folder(ROCM)
-add_folder(SYCL)
+  # These vendors' headers come only in large packages, so the collectors declare what they use.
+  add_folder(LEVEL_ZERO)
+  add_folder(ROCM)
+  add_folder(SYCL)
+endif()
 
 install(TARGETS gpuprof DESTINATION gpuprof_nb/_capture)
 install(FILES include/gpuprof.h DESTINATION gpuprof_nb/_capture)

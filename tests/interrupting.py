@@ -8,10 +8,20 @@ import time
 import weakref
 from contextlib import suppress
 
+import pytest
+
 import gpuprof_nb as gp
 from gpuprof_nb._capture import native, origin, session
 
 LAUNCHES = 5
+
+
+@pytest.fixture(autouse=True)
+def interruptible():
+    """A shell starts its background jobs with interrupts ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 def leftovers():

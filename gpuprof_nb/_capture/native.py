@@ -95,10 +95,11 @@ def ask(backend: str, question: str, *arguments: object) -> Any:
 def create_session(**options: object) -> int:
     """Takes the fields of `gp_options`, with lists of names as lists."""
     ffi = load()[0]
-    fields = {
-        name: ffi.new("char[]", encode_list(value)) if isinstance(value, list) else value
-        for name, value in options.items()
-    }
+    fields = dict(options)
+    for name, value in options.items():
+        if isinstance(value, str | list):
+            text = encode(value) if isinstance(value, str) else encode_list(value)
+            fields[name] = ffi.new("char[]", text)
     return int(call_for("uint64_t", "session_create", ffi.new("gp_options*", fields)))
 
 

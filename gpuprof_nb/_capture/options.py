@@ -39,6 +39,8 @@ class Options:
     ops: bool = False
     save: Target | None = None
     flush_ns: int | None = None
+    max_bytes: int | None = None
+    """None leaves each process to choose a cap from the memory that it has."""
     children: bool = False
     process: Process | None = None
     """Which rank of a launcher's job the profile is to say that it is."""
@@ -57,6 +59,11 @@ class Options:
             raise ProfilerError("--flush-every needs --save with a name that ends in .gpuprof.")
         if flush_ns < 10**7:
             raise ProfilerError("--flush-every needs a time of 10ms or more.")
+        if self.max_bytes:
+            raise ProfilerError(
+                "--flush-every cannot be combined with --max-memory: its records go to the file, "
+                "so they need no cap. Leave one of the two out."
+            )
         if self.children:
             raise ProfilerError(
                 "--flush-every cannot be combined with --children, whose profiles are merged at "

@@ -15,7 +15,7 @@ from .._device import Device
 from .._errors import ProfilerError
 from .._files.target import Target
 from .._profile import Profile
-from . import backends, native
+from . import backends, memory_cap, native
 from .assembly import Capture, assemble
 from .backend import Backend
 from .counting import Counting
@@ -60,6 +60,7 @@ class Session(Block):
         children: bool = False,
         save: str | os.PathLike[str] | None = None,
         flush_every: Time | None = None,
+        max_memory: str | float | None = None,
     ) -> None:
         self._options = Options(
             backend=None if backend is None else backends.find(backend).name,
@@ -76,6 +77,7 @@ class Session(Block):
             children=bool(children),
             save=None if save is None else Target.of(save),
             flush_ns=None if flush_every is None else nanoseconds(flush_every, "--flush-every"),
+            max_bytes=None if max_memory is None else memory_cap.size_in_bytes(max_memory),
         )
         self._lock = threading.RLock()
         self._state = "has not started"
@@ -153,6 +155,7 @@ class Session(Block):
                 backends=[backend.name for backend in chosen],
                 calls=["*"] if ALL_CALLS in options.calls else calls,
                 **self._counting.native_options(),
+                **({} if options.flush_ns else memory_cap.native_options(options.max_bytes)),
                 pc_intervals=self._sampling.native_intervals(),
                 metrics_interval_ns=options.metrics_interval_ns or 0,
                 delay_ns=options.delay_ns,

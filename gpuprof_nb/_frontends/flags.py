@@ -29,6 +29,7 @@ def add_session_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quiet", action="store_true", help="show no result")
     add("--save", "write the profile to this file; its ending picks the format", metavar="PATH")
     add("--flush-every", "write to that file as the code runs, this often", metavar="TIME")
+    add("--max-memory", "stop collecting when the profile would outgrow this", metavar="SIZE")
     add("--backend", "collect from this back end only, and fail if it cannot", metavar="NAME")
     add(
         "--kernel",

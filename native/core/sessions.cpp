@@ -26,6 +26,7 @@ struct Session {
   State state = State::kCreated;
   std::set<std::string> backend_names, calls;
   gp_options options;
+  std::string full_note;
   uint32_t paused = 0;
   int64_t opens_ns = 0, closes_ns = kNever;
   std::map<std::string, Backend*> backends;
@@ -203,31 +204,37 @@ struct Registry {
   void attend(Session& session) {
     Guard guard(mutex);
     auto ended = [&] { return session.state != State::kRunning; };
-    for (int64_t deadline : {session.opens_ns, session.closes_ns}) {
-      while (now() < deadline) {
-        // steady_clock is CLOCK_MONOTONIC.
-        std::chrono::nanoseconds until(std::min(deadline, now() + kRoundNs));
-        if (changed.wait_until(guard, std::chrono::steady_clock::time_point(until), ended)) return;
-        uint64_t most = session.options.most_bytes;
-        if (most && session.inbox.received_bytes() > most) return end_for_memory(session, guard);
-        guard.unlock();
-        blocks::restock();
-        guard.lock();
+    auto is_over = [&](uint64_t most) { return most && session.inbox.received_bytes() > most; };
+    const uint64_t most = session.options.most_bytes;
+    for (int64_t served = 0; served < session.closes_ns;) {
+      int64_t due = served < session.opens_ns ? session.opens_ns : session.closes_ns;
+      if (rest(guard, std::min(due, now() + kRoundNs), ended)) return;
+      if (is_over(most) && now() < session.closes_ns) {
+        due = session.closes_ns = now();
+        session.inbox.add(gp_note{0, intern(session.full_note)});
       }
-      if (ended()) return;
-      update(session);
+      if (int64_t time = now(); time >= due) {
+        served = time;
+        update(session);
+      }
+      guard.unlock();
+      blocks::restock();
+      guard.lock();
+    }
+    // Another session's records would go on filling the inbox. Shutting it means waiting for the
+    // device, and losing the ends of the ranges still open, so that is put off until it is needed.
+    while (most && !rest(guard, now() + kRoundNs, ended)) {
+      if (sessions.size() < 2 || !is_over(most + most / 8)) continue;
+      drain(session, guard);
+      return session.inbox.close();
     }
   }
 
-  void end_for_memory(Session& session, Guard& guard) {
-    session.closes_ns = now();
-    update(session);
-    session.inbox.add(gp_note{
-        0, intern("Collection stopped early, as the records reached the memory cap, so later work "
-                  "is missing. Raise --max-memory, or write to a file with --flush-every.")});
-    // Another session's records would go on filling this one's inbox.
-    drain(session, guard);
-    session.inbox.close();
+  template <class Ended>
+  bool rest(Guard& guard, int64_t until_ns, Ended ended) {
+    // steady_clock is CLOCK_MONOTONIC.
+    std::chrono::steady_clock::time_point until{std::chrono::nanoseconds(until_ns)};
+    return changed.wait_until(guard, until, ended);
   }
 };
 
@@ -256,6 +263,7 @@ uint64_t create(const gp_options& options) {
   }
   auto session = std::make_shared<Session>();
   session->options = options;
+  session->full_note = options.full_note ? options.full_note : "";
   session->paused = options.paused ? options.modes : 0;
   session->backend_names = split_list(options.backends);
   session->calls = split_list(options.calls);

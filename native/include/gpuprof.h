@@ -136,8 +136,9 @@ typedef struct {
   int64_t counted_launches;  // How many of each kernel and launch shape to measure; 0 for all.
   int64_t metrics_interval_ns;
   int64_t delay_ns;
-  int64_t duration_ns;  // 0 for no limit.
-  uint64_t most_bytes;  // Collection ends once the records take this much; 0 for no limit.
+  int64_t duration_ns;    // 0 for no limit.
+  uint64_t most_bytes;    // Collection ends once the records take this much; 0 for no limit.
+  const char* full_note;  // The note that then says so.
   uint32_t modes;
   uint8_t paused;
   uint8_t strict;  // Fail to start, rather than leave a note, if a back end cannot attach.

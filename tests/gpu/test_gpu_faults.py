@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from interrupting import Cells, leftovers
+from interrupting import Cells, interruptible, leftovers  # noqa: F401
 from shell import faults
 
 import gpuprof_nb as gp

@@ -139,3 +139,13 @@ def test_nothing_is_left_behind_after_an_error(path, tmp_path, monkeypatch):
 def test_streaming_is_refused(tmp_path):
     with pytest.raises(gp.ProfilerError, match="cannot be combined with --children"):
         gp.Session(children=True, save=tmp_path / "a.gpuprof", flush_every="1s")
+
+
+def test_a_child_stops_collecting_at_the_memory_cap(notebook):
+    code = "import child_work as c, time; c.add(12_000); time.sleep(0.1); c.add(8000)"
+    profile = notebook.profile(
+        f"subprocess.run([sys.executable, '-c', {code!r}], check=True)",
+        "--children --max-memory 1MB",
+    )
+    assert 3000 < len(profile.kernels) <= 12_000
+    assert (profile.dropped, "memory cap of 1 MB" in " ".join(profile.notes)) == (0, True)

@@ -83,6 +83,13 @@ def test_the_cell_runs_once_on_each_engine_with_its_flags(notebook, client, caps
     assert counts(gp.load(tmp_path / "all.gpuprof")) == {0: 1, 1: 2, 2: 3, 3: 4}
 
 
+def test_an_engine_stops_collecting_at_the_memory_cap(notebook):
+    body = "for _ in range(12_000): work.add()\ntime.sleep(0.1)\nwork.twice().wait()"
+    profile = notebook.profile(body, "--cluster one --max-memory 1MB")
+    assert set(profile.kernels["name"]) == {"add"}
+    assert (profile.dropped, "memory cap of 1 MB" in " ".join(profile.notes)) == (0, True)
+
+
 def test_showing_the_result_fetches_no_events(notebook, capsys, monkeypatch):
     monkeypatch.setattr("gpuprof_nb._frontends.cluster._fetch", lambda *_: pytest.fail("fetched"))
     notebook.run("%%gpuprofile --cluster rc\nwork.add()")

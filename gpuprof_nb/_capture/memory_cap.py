@@ -1,0 +1,84 @@
+"""How much host memory a session may take."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+from numbers import Real
+from pathlib import Path, PurePosixPath
+
+from .._errors import ProfilerError
+from .._units import quantity
+
+_UNITS = {"": 1, "b": 1}
+for _power, _prefix in enumerate("kmgt", 1):
+    _UNITS |= {_prefix: 1000**_power, f"{_prefix}b": 1000**_power, f"{_prefix}ib": 1024**_power}
+_FORM = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([a-z]*)\s*")
+_LEAST, _LEAST_BY_DEFAULT, _MOST = 10**6, 32 * 10**6, 2**62
+# The rest is for the user's code, and for the sessions of its other processes.
+_SHARE_OF_AVAILABLE = 1 / 4
+# At the peak, tables and views take about as much again as the records.
+_SHARE_FOR_RECORDS = 1 / 2
+# For each version of cgroups: the folder, the limit, the use, and the cache that counts as use.
+_VERSION_1 = ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
+_VERSION_2 = ("", "memory.max", "memory.current", "inactive_file")
+
+
+def size_in_bytes(size: str | float) -> int:
+    """Reads "500MB", "2GiB" and the like. A bare number is bytes."""
+    match = _FORM.fullmatch(str(size).lower()) if isinstance(size, str | Real) else None
+    if not match or match[2] not in _UNITS:
+        raise ProfilerError(
+            f"--max-memory needs a size such as 500MB or 2GiB, not {size!r}. The units are "
+            "kB, MB, GB, TB, KiB, MiB, GiB and TiB, and a bare number is bytes."
+        )
+    result = round(Decimal(match[1]) * _UNITS[match[2]])
+    if result < _LEAST:
+        raise ProfilerError(f"--max-memory needs 1MB or more, and {size} is {result:,} bytes.")
+    return min(result, _MOST)
+
+
+def native_options(chosen: int | None) -> dict[str, object]:
+    """What tells the collectors of the chosen cap, or of the default."""
+    cap, whose = chosen, ""
+    if cap is None:
+        cap = max(int(available() * _SHARE_OF_AVAILABLE), _LEAST_BY_DEFAULT)
+        whose = " (by default, a share of the memory available)"
+    note = (
+        f"Collection stopped early, at the memory cap of {quantity(cap, 'byte')}{whose}, so later "
+        "work is missing. Raise --max-memory, or stream to a file with --save and --flush-every."
+    )
+    return {"most_bytes": int(cap * _SHARE_FOR_RECORDS), "full_note": note}
+
+
+def available(root: Path = Path("/")) -> int:
+    """The bytes that this process can take before the machine or its container runs out."""
+    found = [_MOST]
+    with suppress(OSError, ValueError):
+        found.append(1024 * _field(root / "proc/meminfo", "MemAvailable:"))
+    with suppress(OSError, ValueError):
+        found.extend(_room_in_cgroups(root))
+    return max(min(found), 0)
+
+
+def _room_in_cgroups(root: Path) -> Iterator[int]:
+    for line in (root / "proc/self/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        mount, limit, use, cache = _VERSION_1 if controllers else _VERSION_2
+        own = PurePosixPath(path.lstrip("/"))
+        # Each level has a limit. A container may see only its own, as the top.
+        for level in (own, *own.parents):
+            folder = root / "sys/fs/cgroup" / mount / level
+            with suppress(OSError, ValueError):  # No limit reads "max", or is huge.
+                if (room := int((folder / limit).read_text())) < _MOST:
+                    room -= int((folder / use).read_text())
+                    with suppress(OSError, ValueError):
+                        room += _field(folder / "memory.stat", cache)
+                    yield room
+
+
+def _field(file: Path, name: str) -> int:
+    words = file.read_text().split()
+    return int(words[words.index(name) + 1])
