@@ -206,7 +206,8 @@ struct Registry {
     auto ended = [&] { return session.state != State::kRunning; };
     auto is_over = [&](uint64_t most) { return most && session.inbox.received_bytes() > most; };
     const uint64_t most = session.options.most_bytes;
-    for (int64_t served = 0; served < session.closes_ns;) {
+    int64_t served = session.options.delay_ns ? 0 : session.opens_ns;
+    while (served < session.closes_ns) {
       int64_t due = served < session.opens_ns ? session.opens_ns : session.closes_ns;
       if (rest(guard, std::min(due, now() + kRoundNs), ended)) return;
       if (is_over(most) && now() < session.closes_ns) {

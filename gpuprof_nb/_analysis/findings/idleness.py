@@ -162,7 +162,7 @@ def _other_causes(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
             title="The device idles while the host is busy",
             evidence=f"{idle(hosting)} with nothing queued. The longest took "
             f"{duration(hosting.ns.max())}, {side}.",
-            advice="Find the host work next to this line, such as loading data. Move it out of the "
+            advice="Find the host work in these gaps, such as loading data. Move it out of the "
             "loop or to worker processes, or queue device work before it.",
             **gaps.place(hosting),
         )
