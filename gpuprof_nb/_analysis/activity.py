@@ -59,7 +59,7 @@ def named(table: Table, pattern: re.Pattern[str]) -> Array:
     """Which rows have a name that the pattern finds."""
     names = table._text("name")
     found: Array = np.array([bool(pattern.search(name)) for name in names.values], bool)
-    return found[names.codes]
+    return found[names.codes] if found.any() else np.zeros(len(table), bool)
 
 
 def communicates(kernels: Table) -> Array:

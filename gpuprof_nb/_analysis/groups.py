@@ -58,7 +58,8 @@ def rows_of(keys: Array, wanted: Array) -> Array:
         order = np.argsort(keys, kind="stable")
         keys = keys[order]
     for batch in batches(len(wanted)):
-        places = np.searchsorted(keys, wanted[batch]).clip(max=len(keys) - 1)
+        first, last = np.searchsorted(keys, [wanted[batch].min(), wanted[batch].max()])
+        places = (np.searchsorted(keys[first:last], wanted[batch]) + first).clip(max=len(keys) - 1)
         found = keys[places] == wanted[batch]
         rows[batch] = np.where(found, places if order is None else order[places], -1)
     return rows
@@ -70,7 +71,7 @@ def batches(total: int) -> Iterator[slice]:
 
 
 def compact(column: Array) -> Array:
-    """The column, stored as one value if that is all it holds."""
-    if len(column) > 1 and column[0] == column[-1] and (column == column[0]).all():
+    """A long column, stored as one value if that is all it holds."""
+    if len(column) > _BATCH and column[0] == column[-1] and (column == column[0]).all():
         return np.broadcast_to(column[0], len(column))
     return column

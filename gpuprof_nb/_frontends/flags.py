@@ -5,6 +5,7 @@ import ast
 import keyword
 import re
 import shlex
+from functools import cache
 from typing import Any, NoReturn
 
 from .._capture.counter_sets import SETS
@@ -57,6 +58,7 @@ def add_session_flags(parser: argparse.ArgumentParser) -> None:
     add("--metrics", "sample device-wide activity over time", metavar="INTERVAL", **optional)
 
 
+@cache
 def magic_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="%%gpuprofile", add_help=False, allow_abbrev=False)
     parser.add_argument("-o", dest="output", metavar="NAME", help="put the profile in a variable")

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import gpuprof_nb as gp
 from gpuprof_nb._capture import native
 from gpuprof_nb._capture.assembly import Capture, assemble
 from gpuprof_nb._capture.first_launches import first_launch_notes
@@ -22,6 +23,10 @@ SAMPLE = json.loads(
 
 @pytest.fixture(scope="module")
 def profile():
+    return assembled()
+
+
+def assembled():
     texts = {"": 0}
 
     def records(table):
@@ -84,3 +89,15 @@ def test_slow_first_launches_are_told_of_once_they_matter(profile):
     (note,) = first_launch_notes(kernels, call_ns, 20_000_000)
     assert "took 8 ms on the host" in note
     assert first_launch_notes(kernels, call_ns, 10**9) == []
+
+
+def test_columns_stored_as_one_value_read_export_and_save_like_any_other(monkeypatch, tmp_path):
+    plain = assembled()
+    monkeypatch.setattr("gpuprof_nb._analysis.groups._BATCH", 3)
+    small = assembled()
+    assert small.kernels["device"].strides == (0,)
+    assert small.kernels.to_pandas().equals(plain.kernels.to_pandas())
+    assert (repr(small), small.findings()) == (repr(plain), plain.findings())
+    for name in ("saved.gpuprof", "saved.json"):
+        small.save(tmp_path / name)
+        assert gp.load(tmp_path / name).kernels.to_arrow().equals(plain.kernels.to_arrow())

@@ -41,7 +41,8 @@ def kernel_findings(profile: Profile) -> Iterator[Finding]:
         on_device[rows_on(profile.kernels, device)] = True
         yield from _fp32_matmul(kernels, device, on_device)
         yield from _small_grids(kernels, device, on_device)
-    yield from _bounds(kernels, profile)
+    if len(profile.counters):
+        yield from _bounds(kernels, profile)
     yield from _low_occupancy(kernels)
 
 

@@ -31,7 +31,9 @@ def stall_findings(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
         return
     waits = profile._waits._take(np.argsort(profile._waits["start_ns"], kind="stable"))
     # One read can be several calls, so those with no kernel between them are one stall.
-    finished = np.searchsorted(np.sort(profile.kernels["end_ns"]), waits["end_ns"], "right")
+    # They are nearly in order already, which the stable sort is quick at.
+    kernel_ends = np.sort(profile.kernels["end_ns"], kind="stable")
+    finished = np.searchsorted(kernel_ends, waits["end_ns"], "right")
     firsts = np.flatnonzero(np.diff(finished, prepend=-1) | np.diff(waits["line"], prepend=-1))
     starts, lines = waits["start_ns"][firsts], waits["line"][firsts]
     ends = np.maximum.reduceat(waits["end_ns"], firsts)
