@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpuprof_nb as gp
-from gpuprof_nb._analysis.intervals import contains, covered, union
+from gpuprof_nb._analysis.intervals import contains, length, union
 from gpuprof_nb._analysis.summary import summarise
 from gpuprof_nb._table import Table, Text
 
@@ -14,10 +14,10 @@ from gpuprof_nb._table import Table, Text
 @given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 12))))
 def test_a_union_covers_the_same_moments_as_its_intervals(spans):
     starts, lengths = np.array(spans, np.int64).reshape(-1, 2).T
-    moments = {time for start, length in spans for time in range(start, start + length)}
+    moments = {time for start, size in spans for time in range(start, start + size)}
     merged = union(starts, starts + lengths)
     assert (merged[0][1:] > merged[1][:-1]).all()
-    assert covered(starts, starts + lengths) == len(moments)
+    assert length(merged) == len(moments)
     assert set(np.flatnonzero(contains(*merged, np.arange(80)))) == moments
 
 

@@ -20,12 +20,6 @@ def union(starts: Array, ends: Array) -> Intervals:
     return starts[np.r_[True, gaps]], reach[np.r_[gaps, True]]
 
 
-def covered(starts: Array, ends: Array) -> int:
-    """The time that at least one interval covers."""
-    starts, ends = union(starts, ends)
-    return int((ends - starts).sum())
-
-
 def contains(starts: Array, ends: Array, times: Array) -> Array:
     """Which times lie inside one of the intervals, which must be sorted and disjoint."""
     opened = np.searchsorted(starts, times, "right")

@@ -5,7 +5,7 @@ from .._names import clipped
 from .comparison_report import Row, Section, legend, sections
 from .comparison_text import comparison_text
 from .comparison_timeline import aligned, shared_colours
-from .html_report import _phrases, _timeline
+from .html_report import phrases_html, timeline_html
 from .markup import Fragments, Markup, asset, joined
 
 _TOOLTIP_WIDTH = 300
@@ -19,10 +19,10 @@ def comparison_html(comparison: Comparison) -> str:
     page = _html(
         "comparison",
         style=asset("report.css"),
-        verdict=_phrases(comparison.verdict),
+        verdict=phrases_html(comparison.verdict),
         tables=joined(_table(section, palette) for section in sections(comparison)),
         legend=_report("caption", text=legend(comparison)),
-        timeline=_timeline(timeline) if timeline else Markup(),
+        timeline=timeline_html(timeline) if timeline else Markup(),
         notes=joined(_report("note", text=note) for note in comparison.notes),
     )
     return str(page)

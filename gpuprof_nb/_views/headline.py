@@ -20,7 +20,7 @@ def headline(profile: Profile, summary: Table, lines: Table) -> str:
         parts.append(f"{replayed:,} replayed{REPLAYED}")
     if waited := length(union_of(profile._waits)):
         parts.append(f"waited {duration(waited)}")
-    if costliest := _costliest(summary, lines):
+    if costliest := costliest_phrase(summary, lines):
         parts.append(f"costliest: {costliest}")
     return SEPARATOR.join(parts)
 
@@ -41,7 +41,7 @@ def _work(profile: Profile, wall: int) -> str:
     return f"{word} busy {duration(busy)}{share} with {work}"
 
 
-def _costliest(summary: Table, lines: Table) -> str:
+def costliest_phrase(summary: Table, lines: Table) -> str:
     found = []
     spent = lines["gpu_ns"] + lines["transfer_ns"]
     if spent.any() and (line := lines["line"][spent.argmax()]) > 0:

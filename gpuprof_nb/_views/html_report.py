@@ -13,7 +13,7 @@ from .kernel_table import Column, KernelRow
 from .markup import Fragments, Markup, asset, joined
 from .occupancy_picture import curve_svg
 from .occupancy_scene import WhatIf, axis_title
-from .operators import operators_html
+from .operators import rows_html
 from .picture import timeline_svg
 from .report import Report
 from .roofline_picture import roofline_svg
@@ -39,14 +39,14 @@ def as_html(report: Report, timeline: Timeline, widget_key: str = "") -> Markup:
     parts = {
         "style": asset("report.css"),
         "key": widget_key,
-        "headline": _phrases(report.headline),
-        "source": _source(report) if report.source else _NOTHING,
+        "headline": phrases_html(report.headline),
+        "source": source_html(report) if report.source else _NOTHING,
         "findings": findings_html(
             report.findings, (timeline.start_ns, timeline.end_ns) if timeline else None
         ),
-        "operators": operators_html(report.operators),
-        "timeline": _timeline(timeline) if timeline else _NOTHING,
-        "kernels": _kernels(report) if report.kernels.rows else _NOTHING,
+        "operators": rows_html(report.operators),
+        "timeline": timeline_html(timeline) if timeline else _NOTHING,
+        "kernels": kernels_html(report) if report.kernels.rows else _NOTHING,
         "roofline": _roofline(report.roofline) if report.roofline else _NOTHING,
         "occupancy": _occupancy(report.what_ifs) if report.what_ifs else _NOTHING,
         "notes": joined(_html("note", text=note) for note in report.notes),
@@ -70,12 +70,12 @@ def as_html(report: Report, timeline: Timeline, widget_key: str = "") -> Markup:
     return _html("report", **parts)
 
 
-def _phrases(line: str) -> Markup:
+def phrases_html(line: str) -> Markup:
     """The line, set so that it wraps between figures and not inside one."""
     return Markup(SEPARATOR.join(_html("phrase", text=text) for text in line.split(SEPARATOR)))
 
 
-def _source(report: Report) -> Markup:
+def source_html(report: Report) -> Markup:
     rows = [
         _html(
             "source_row",
@@ -90,14 +90,14 @@ def _source(report: Report) -> Markup:
                 )
                 if share > 0
             ),
-            cost=_phrases(str(row.cost)),
+            cost=phrases_html(str(row.cost)),
         )
         for row, (device, wait) in zip(report.source, bar_shares(report.source), strict=True)
     ]
     return _html("source", rows=joined(rows))
 
 
-def _timeline(timeline: Timeline) -> Markup:
+def timeline_html(timeline: Timeline) -> Markup:
     drawn = {colour for track in timeline.tracks for colour in track.colours.tolist()}
     legend = {
         colours.WAIT: "waiting",
@@ -106,7 +106,7 @@ def _timeline(timeline: Timeline) -> Markup:
     }
     return _html(
         "timeline",
-        picture=_encoded(timeline_svg(timeline)),
+        picture=encoded(timeline_svg(timeline)),
         legend=joined(
             _html("legend", swatch=_html("swatch", colour=colour), text=text)
             for colour, text in legend.items()
@@ -116,7 +116,7 @@ def _timeline(timeline: Timeline) -> Markup:
     )
 
 
-def _kernels(report: Report) -> Markup:
+def kernels_html(report: Report) -> Markup:
     table = report.kernels
     first, rest = table.counters[:_COUNTERS_ACROSS], table.counters[_COUNTERS_ACROSS:]
     if first and len(table.columns) + len(first) > _COLUMNS_ACROSS:
@@ -169,7 +169,7 @@ def _breakable(heading: str) -> Markup:
 def _roofline(scene: RooflineScene) -> Markup:
     return _html(
         "roofline",
-        picture=_html("chart", alt="Roofline", picture=_encoded(roofline_svg(scene))),
+        picture=_html("chart", alt="Roofline", picture=encoded(roofline_svg(scene))),
         points=_table(scene.rows, scene.columns(), numbered=True) if scene.rows else _NOTHING,
         caption=_html("caption", text=" ".join(scene.remarks)),
     )
@@ -182,7 +182,7 @@ def _occupancy(what_ifs: list[WhatIf]) -> Markup:
             kernel=_kernel(what_if.kernel),
             verdict=what_if.verdict,
             curves=joined(
-                _html("chart", alt=axis_title(curve), picture=_encoded(curve_svg(what_if, curve)))
+                _html("chart", alt=axis_title(curve), picture=encoded(curve_svg(what_if, curve)))
                 for curve in what_if.curves
             ),
         )
@@ -192,6 +192,6 @@ def _occupancy(what_ifs: list[WhatIf]) -> Markup:
     return _html("folded", open="", title="What would change occupancy", body=body)
 
 
-def _encoded(svg: str) -> str:
+def encoded(svg: str) -> str:
     # An untrusted notebook loses inline SVG to the sanitiser, but keeps images.
     return b64encode(svg.encode()).decode()

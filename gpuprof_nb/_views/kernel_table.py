@@ -77,7 +77,7 @@ def kernel_table(profile: Profile, summary: Table) -> KernelTable:
     if len(counters) > _COUNTERS:
         more = counted(len(counters) - _COUNTERS, "more counter")
         captions.append(f"… and {more} in the profile's counters table.")
-    return KernelTable(rows, [*_times(top), *launch], counters[:_COUNTERS], captions)
+    return KernelTable(rows, [*time_columns(top), *launch], counters[:_COUNTERS], captions)
 
 
 def occupancy_is_bound(kernels: Table) -> Array:
@@ -89,7 +89,7 @@ def occupancy_is_bound(kernels: Table) -> Array:
     return bound
 
 
-def _times(top: Table) -> list[Column]:
+def time_columns(top: Table) -> list[Column]:
     replayed = top["replayed"].tolist()
     totals = zip(top["total_ns"], replayed, strict=True)
     runs = zip(top["count"], replayed, strict=True)

@@ -1,4 +1,4 @@
-"""The tables of device time by PyTorch operator and module."""
+"""The tables of device time by PyTorch operator and module, as rows of text."""
 
 from .._analysis.operators import has_operators
 from .._names import clipped
@@ -33,12 +33,12 @@ def operator_tables(profile: Profile) -> list[Rows]:
     return tables
 
 
-def operators_text(rows: Rows) -> list[str]:
+def rows_text(rows: Rows) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join([*map(str.rjust, cells, widths[1:]), name]) for name, *cells in rows]
 
 
-def operators_html(tables: list[Rows]) -> Markup:
+def rows_html(tables: list[Rows]) -> Markup:
     def row(cells: list[str], kind: str = "cell") -> Markup:
         sides = ["left", *["right"] * (len(cells) - 1)]
         pairs = zip(cells, sides, strict=True)

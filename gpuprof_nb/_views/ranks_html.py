@@ -7,9 +7,9 @@ from .._table import Array
 from .._units import duration
 from . import colours
 from .findings import findings_html
-from .html_report import _encoded, _kernels, _phrases, _source
+from .html_report import encoded, kernels_html, phrases_html, source_html
 from .markup import Fragments, Markup, asset, joined
-from .operators import operators_html
+from .operators import rows_html
 from .ranks_scene import Overview, Strips, overview_of, strips_of
 from .ranks_text import ranks_text
 
@@ -35,7 +35,7 @@ def show(profile: MergedProfile) -> None:
 
 def ranks_page(profile: MergedProfile) -> str:
     overview = ranks_html(profile, overview_of(profile))
-    return str(_html("page", style=asset("page.css"), overview=overview))
+    return str(Fragments("page.html")("page", style=asset("page.css"), report=overview, scripts=""))
 
 
 def ranks_html(profile: MergedProfile, overview: Overview) -> Markup:
@@ -43,13 +43,13 @@ def ranks_html(profile: MergedProfile, overview: Overview) -> Markup:
     return _html(
         "overview",
         style=asset("report.css"),
-        headline=_phrases(report.headline),
-        source=_source(report) if report.source else "",
+        headline=phrases_html(report.headline),
+        source=source_html(report) if report.source else "",
         findings=findings_html(report.findings),
         picture=_strips(strips_of(profile, _BINS)) if profile.end_ns > profile.start_ns else "",
-        ranks=operators_html([overview.ranks]),
+        ranks=rows_html([overview.ranks]),
         caption=overview.caption,
-        kernels=_kernels(report) if report.kernels.rows else "",
+        kernels=kernels_html(report) if report.kernels.rows else "",
         notes=joined(_report("note", text=note) for note in report.notes),
     )
 
@@ -58,7 +58,7 @@ def _strips(strips: Strips) -> Markup:
     legend = {colours.DEVICE_TIME: "compute or copy", _COMMUNICATION: "communication alone"}
     return _html(
         "picture",
-        picture=_encoded(_svg(strips)),
+        picture=encoded(_svg(strips)),
         legend=joined(
             _report("legend", swatch=_report("swatch", colour=colour), text=text)
             for colour, text in legend.items()

@@ -15,10 +15,10 @@ from .._table import Array, Table
 from .._units import REPLAYED, SEPARATOR, counted, duration, percent
 from .annotation import annotate
 from .colours import OTHER_KERNEL
-from .headline import _costliest, device_word
-from .kernel_table import KernelRow, KernelTable, _times
+from .headline import costliest_phrase, device_word
+from .kernel_table import KernelRow, KernelTable, time_columns
 from .operators import Rows
-from .report import _REPLAY_FOOTNOTE, Report, _notes
+from .report import REPLAY_FOOTNOTE, Report, shown_notes
 
 _KERNELS = 10
 _LISTED_RANKS = 12
@@ -43,17 +43,17 @@ class Strips:
 def overview_of(profile: MergedProfile) -> Overview:
     summary, lines, ranks = profile.summary(), profile.lines(), profile.ranks()
     report = Report(
-        headline=_headline(profile, ranks, _costliest(summary, lines)),
+        headline=_headline(profile, ranks, costliest_phrase(summary, lines)),
         device_word=device_word(profile),
         source=annotate(Profile(_source=profile._source), lines),
         findings=profile.findings(),
         kernels=_kernels(summary),
         operators=[],
-        footnote=_REPLAY_FOOTNOTE if summary["replayed"].any() else "",
+        footnote=REPLAY_FOOTNOTE if summary["replayed"].any() else "",
         samples=None,
         roofline=None,
         what_ifs=[],
-        notes=_notes(profile),
+        notes=shown_notes(profile),
     )
     if collective_waits([member.digest for member in profile._members]).all():
         caption = "Skew is how late each rank was for its collectives, in all, after the earliest."
@@ -111,7 +111,7 @@ def _kernels(summary: Table) -> KernelTable:
         names, total = counted(len(rest), "more kernel name"), duration(rest["total_ns"].sum())
         mark = REPLAYED * bool(rest["replayed"].any())
         captions.insert(0, f"… and {names} ({total}{mark}), which summary() lists.")
-    return KernelTable(rows, _times(top), [], captions)
+    return KernelTable(rows, time_columns(top), [], captions)
 
 
 def _rank_rows(profile: MergedProfile, ranks: Table) -> Rows:

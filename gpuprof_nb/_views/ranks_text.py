@@ -8,7 +8,7 @@ from .._analysis.ranks import MergedProfile
 from .._units import duration
 from .findings import findings_text
 from .ranks_scene import Overview, overview_of, strips_of
-from .text import _kernels, _source
+from .text import kernels_text, source_text
 
 _BINS, _ROWS = 64, 12
 _WIDTH = 100
@@ -22,11 +22,11 @@ def ranks_text(profile: MergedProfile, overview: Overview | None = None) -> str:
     table = ["  ".join(map(str.rjust, row, widths)) for row in overview.ranks]
     sections = [
         [report.headline],
-        _source(report.source),
+        source_text(report.source),
         findings_text(report.findings),
         _strips(profile) if profile.end_ns > profile.start_ns else [],
         [*table, *wrap(overview.caption, _WIDTH)],
-        *_kernels(report),
+        *kernels_text(report),
         [f"Note: {note}" for note in report.notes],
     ]
     return "\n\n".join("\n".join(map(str.rstrip, lines)) for lines in sections if lines)

@@ -18,7 +18,7 @@ _ROOFLINE_POINTS = 12
 _WHAT_IFS = 3
 _NOTES = 30
 _NOTE_WIDTH = 1000
-_REPLAY_FOOTNOTE = (
+REPLAY_FOOTNOTE = (
     f"{REPLAYED} Includes runs measured alone, under replay. Their times are not traced times,"
     " and replay lengthens the cell."
 )
@@ -48,15 +48,15 @@ def report_of(profile: Profile) -> Report:
         profile.findings(),
         kernel_table(profile, summary),
         operator_tables(profile),
-        _REPLAY_FOOTNOTE if summary["replayed"].any() else "",
+        REPLAY_FOOTNOTE if summary["replayed"].any() else "",
         samples_scene(profile),
         roofline_scene(profile, _ROOFLINE_POINTS),
         what_ifs(profile, _WHAT_IFS),
-        _notes(profile),
+        shown_notes(profile),
     )
 
 
-def _notes(profile: Profile) -> list[str]:
+def shown_notes(profile: Profile) -> list[str]:
     notes = [clipped(note.replace("\n", " "), _NOTE_WIDTH) for note in profile.notes[:_NOTES]]
     if len(profile.notes) > _NOTES:
         notes.append(f"… and {len(profile.notes) - _NOTES:,} more in the profile's notes.")

@@ -7,7 +7,7 @@ from .._profile import Profile
 from .annotation import SourceRow, bar_shares
 from .findings import findings_text
 from .kernel_table import Column, KernelRow
-from .operators import operators_text
+from .operators import rows_text
 from .report import Report, report_of
 from .roofline_scene import RooflineScene
 from .samples_text import samples_text
@@ -24,10 +24,10 @@ def report_text(profile: Profile) -> str:
 def as_text(report: Report) -> str:
     sections = [
         [report.headline],
-        _source(report.source),
+        source_text(report.source),
         findings_text(report.findings),
-        *_kernels(report),
-        *map(operators_text, report.operators),
+        *kernels_text(report),
+        *map(rows_text, report.operators),
         *(samples_text(report.samples) if report.samples else []),
         _roofline(report.roofline) if report.roofline else [],
         [f"Note: {note}" for note in report.notes],
@@ -35,7 +35,7 @@ def as_text(report: Report) -> str:
     return "\n\n".join("\n".join(map(str.rstrip, lines)) for lines in sections if lines)
 
 
-def _source(rows: list[SourceRow]) -> list[str]:
+def source_text(rows: list[SourceRow]) -> list[str]:
     digits = max((len(row.number) for row in rows), default=0)
     width = min(max((len(row.text) for row in rows), default=0), _SOURCE_WIDTH)
     lines = []
@@ -46,7 +46,7 @@ def _source(rows: list[SourceRow]) -> list[str]:
     return lines
 
 
-def _kernels(report: Report) -> list[list[str]]:
+def kernels_text(report: Report) -> list[list[str]]:
     table = report.kernels
     if not table.rows:
         return []

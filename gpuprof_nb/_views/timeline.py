@@ -40,12 +40,12 @@ def timeline_figure(profile: Profile) -> Figure:
 def timeline_page(profile: Profile) -> str:
     timeline = timeline_of(profile)
     answers = json.dumps(offline_answers(Explorer(profile, timeline)))
-    page = Fragments("page.html")(
-        "page",
-        style=asset("page.css"),
-        report=as_html(report_of(profile), timeline),
+    html = Fragments("page.html")
+    scripts = html(
+        "scripts",
         answers=Markup(answers.replace("<", "\\u003c")),
         plotly=Markup(get_plotlyjs()),
         script=Markup(explorer_script() + asset("page.js")),
     )
-    return str(page)
+    report = as_html(report_of(profile), timeline)
+    return str(html("page", style=asset("page.css"), report=report, scripts=scripts))

@@ -2,12 +2,9 @@
 
 from ctypes import (
     CDLL,
-    addressof,
     byref,
     c_char,
     c_char_p,
-    c_float,
-    c_int,
     c_size_t,
     c_void_p,
     create_string_buffer,
@@ -15,14 +12,11 @@ from ctypes import (
 from ctypes import Array as CArray
 from pathlib import Path
 
-import numpy as np
-
 from ..._capture.rocm import discovery
 from ..._device import Device
 from ..._errors import ProfilerError
-from ..._table import Array
+from .driver import DriverWorkload, Functions
 
-_BLOCK = 256
 _SOURCE = b"""
 extern "C" __global__ void scale(float* values, float factor) {
   values[blockIdx.x * blockDim.x + threadIdx.x] *= factor;
@@ -37,36 +31,17 @@ extern "C" __global__ void iterate(float* values, int steps) {
 """
 
 
-class RocmWorkload:
+class RocmWorkload(DriverWorkload):
+    _names = Functions(
+        *("hipModuleLoadData", "hipMalloc", "hipMemcpyHtoD", "hipMemcpyDtoH"),
+        *("hipModuleGetFunction", "hipModuleLaunchKernel"),
+    )
+
     def __init__(self, device: Device, size: int) -> None:
-        self._hip, self._size = _open(discovery.HIP), size
+        self._hip = _open(discovery.HIP)
         self._hip.hipGetErrorString.restype = c_char_p
-        self._module, self._memory = c_void_p(), c_void_p()
         self._call("hipSetDevice", device.index)
-        self._binary = _compile(str(device._limits["architecture"]))
-        self._call("hipModuleLoadData", byref(self._module), self._binary)
-        self._call("hipMalloc", byref(self._memory), c_size_t(size * 4))
-
-    def upload(self, values: Array) -> None:
-        self._call("hipMemcpyHtoD", self._memory, values.ctypes, c_size_t(values.nbytes))
-
-    def scale(self, factor: float) -> None:
-        self._launch(b"scale", c_float(factor))
-
-    def iterate(self, steps: int) -> None:
-        self._launch(b"iterate", c_int(steps))
-
-    def download(self) -> Array:
-        values = np.empty(self._size, np.float32)
-        self._call("hipMemcpyDtoH", values.ctypes, self._memory, c_size_t(values.nbytes))
-        return values
-
-    def _launch(self, name: bytes, number: c_float | c_int) -> None:
-        kernel = c_void_p()
-        self._call("hipModuleGetFunction", byref(kernel), self._module, name)
-        arguments = (c_void_p * 2)(addressof(self._memory), addressof(number))
-        shape = (self._size // _BLOCK, 1, 1, _BLOCK, 1, 1)
-        self._call("hipModuleLaunchKernel", kernel, *shape, 0, None, arguments, None)
+        super().__init__(_compile(str(device._limits["architecture"])), size)
 
     def _call(self, function: str, *arguments: object) -> None:
         if status := getattr(self._hip, function)(*arguments):
