@@ -84,6 +84,8 @@ struct Backlog {
   std::vector<Pending> commands;
   std::shared_ptr<Queue> last_queue;
   size_t harvest_at = kBatch;
+  uint64_t enqueues = 0;
+  std::atomic<uint64_t> enqueuing{0};  // The number of the call that the thread is in, or 0.
 
   void harvest() {
     // On an in-order queue, nothing behind an unfinished command is worth asking about.
@@ -161,6 +163,23 @@ bool awaits_user(const Driver& driver, WaitList waits) {
          });
 }
 
+// A call that another thread is still in may have begun in the session, and its command is not
+// in a backlog yet. The wait is bounded, as a blocking call may be waiting for the user's code.
+void await_enqueues() {
+  std::set<std::pair<const Backlog*, uint64_t>> awaited;
+  const int64_t deadline = now() + kPatienceWithUserEventsNs;
+  for (bool first = true;; first = false) {
+    bool waiting = false;
+    per_process<Backlogs>().each([&](const Backlog& backlog) {
+      uint64_t call = backlog.enqueuing;
+      if (call && first) awaited.emplace(&backlog, call);
+      waiting |= awaited.count({&backlog, call}) != 0;
+    });
+    if (!waiting || now() > deadline) return;
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+}
+
 }  // namespace
 
 Command::Command(const Driver& driver, cl_command_queue handle, bool blocking,
@@ -172,6 +191,8 @@ Command::Command(const Driver& driver, cl_command_queue handle, bool blocking,
     Backlog& backlog = *per_thread<OwnBacklog>().backlog;
     {
       Lock lock(backlog.mutex);
+      enqueuing_ = &backlog.enqueuing;
+      enqueuing_->store(++backlog.enqueues, std::memory_order_relaxed);
       auto& last = backlog.last_queue;
       if (!last || last->handle != handle) last = find_queue(driver, handle);
       queue_ = last;
@@ -206,6 +227,7 @@ void Command::measure(const gp_kernel& launch, WaitList& waits) {
 void Command::sample(cl_kernel kernel) { source_ = prepare_sampling(*queue_, kernel); }
 
 Command::~Command() {
+  if (enqueuing_) enqueuing_->store(0, std::memory_order_release);
   if (measurement_) measurement_->release();
   if (!gate_) return;
   queue_->driver.call<Fn::clSetUserEventStatus>(gate_, CL_COMPLETE);
@@ -253,7 +275,8 @@ template void Command::follow(cl_event, const gp_call&, const gp_transfer&);
 
 void finish_commands() {
   const int64_t asked_ns = now();
-  int64_t progress_ns = asked_ns;
+  await_enqueues();
+  int64_t progress_ns = now();
   for (size_t left_before = 0;;) {
     size_t left = 0;
     bool running = false, awaits_user = false;

@@ -44,6 +44,7 @@ class Command {
 
  private:
   std::shared_ptr<Queue> queue_;
+  std::atomic<uint64_t>* enqueuing_ = nullptr;
   bool blocking_, awaits_user_ = false;
   std::optional<gp_text> source_;
   cl_event gate_ = nullptr;

@@ -173,7 +173,9 @@ class Finder {
 
 uint64_t watch(std::string file, std::set<std::string> cell_prefixes,
                std::vector<uintptr_t> codes) {
-  void* thread = py_readable() ? py_thread() : nullptr;
+  // Asked once, since Python rewrites its version's text at each asking, and the GIL is not held.
+  static const bool readable = py_readable();
+  void* thread = readable ? py_thread() : nullptr;
   if (!thread) {
     throw std::runtime_error(
         "Launches have no source lines: the collectors were built without headers that fit this "

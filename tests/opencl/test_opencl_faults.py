@@ -6,6 +6,7 @@ import random
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import pythonapi
 from functools import partial
 from pathlib import Path
@@ -13,11 +14,11 @@ from pathlib import Path
 import pyopencl as cl
 import pytest
 from interrupting import Cells, interruptible, leftovers  # noqa: F401
-from opencl_work import PROFILING, context
+from opencl_work import PROFILING, Work, context
 from shell import launches, names
 
 import gpuprof_nb as gp
-from gpuprof_nb._capture import interrupts
+from gpuprof_nb._capture import interrupts, native
 
 PACKAGE = str(Path(gp.__file__).parent)
 
@@ -128,6 +129,28 @@ def test_a_child_that_runs_the_rest_of_the_cell_leaves_the_result_alone(cl_noteb
             os._exit(0 if result.success and "kept" not in cl_notebook else 1)
     assert os.waitpid(cl_notebook["child"], 0)[1] == 0
     assert launches(gp.load(file)) == launches(cl_notebook["kept"]) == [("spin", 3), ("add", 5)]
+
+
+def test_polling_while_threads_launch_loses_nothing():
+    def launch(work):
+        for _ in range(3000):
+            work.add()
+
+    with gp.Session() as session, ThreadPoolExecutor(3) as pool:
+        running = [pool.submit(launch, Work()) for _ in range(3)]
+        while not all(each.done() for each in running):
+            native.call("session_poll", session._id)
+            time.sleep(0.001)
+    assert (len(session.profile.kernels), session.profile.dropped) == (9000, 0)
+
+
+def test_a_stop_waits_for_a_call_that_another_thread_is_in(work):
+    gate = cl.UserEvent(context())
+    with ThreadPoolExecutor(2) as pool, gp.Session() as session:
+        pool.submit(cl.enqueue_copy, work.queue, bytearray(4), work.buffer, wait_for=[gate])
+        time.sleep(0.3)
+        pool.submit(lambda: time.sleep(0.05) or gate.set_status(0))
+    assert (len(session.profile.transfers), session.profile.dropped) == (1, 0)
 
 
 def test_sessions_in_a_row_leave_no_threads_or_descriptors(work, tmp_path):
