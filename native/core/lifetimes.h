@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <mutex>
 #include <utility>
 
@@ -14,11 +15,11 @@ namespace gp {
 // threads that the child does not have.
 template <class T>
 T& per_process() {
-  static T* instance = [] {
+  static std::atomic<T*> instance = [] {
     pthread_atfork(nullptr, nullptr, [] { instance = new T; });
     return new T;
   }();
-  return *instance;
+  return *instance.load(std::memory_order_relaxed);
 }
 
 // A forked child keeps the parent's T. T::mutex is held across the fork, so no other lock may be

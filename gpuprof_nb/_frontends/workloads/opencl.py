@@ -28,6 +28,9 @@ class OpenclWorkload:
         source = Path(__file__).with_name("kernels.cl").read_text("utf-8")
         program = cl.Program(context, source).build()
         self._scale, self._iterate = cl.Kernel(program, "scale"), cl.Kernel(program, "iterate")
+        # Without the types, pyopencl takes several times as long over each launch.
+        self._scale.set_scalar_arg_dtypes([None, np.float32])
+        self._iterate.set_scalar_arg_dtypes([None, np.int32])
         self._queue, self._size = cl.CommandQueue(context), size
         self._memory = cl.Buffer(context, cl.mem_flags.READ_WRITE, size * 4)
 
