@@ -78,10 +78,14 @@ class CudaBackend : public Backend {
     bool only_traces = demand.modes == GP_MODE_TRACE && !demand.counters && !demand.pc_interval;
     if (!only_traces) flusher_.reset();
     subscriber_.serve_modules(demand);
-    subscriber_.sampling.serve(demand);
+    // Switching a sampler needs launches to be reported, and one that starts ahead of the trace
+    // takes no samples.
+    bool trace_first = demand.traces() && !tracing_;
+    if (!trace_first) subscriber_.sampling.serve(demand);
     if (!demand.counts()) subscriber_.replay.serve(demand);
     serve_trace(demand);
     if (demand.counts()) subscriber_.replay.serve(demand);
+    if (trace_first) subscriber_.sampling.serve(demand);
     if (only_traces && !flusher_) flusher_.emplace(kFlushEveryNs, [this] { flush_finished(); });
 
     Lock lock(metrics_mutex_);
