@@ -2,6 +2,7 @@
 
 python benchmarks/endurance.py streaming [LAUNCHES]    10,000,000 by default
 python benchmarks/endurance.py sessions [SESSIONS]     1,000 by default
+python benchmarks/endurance.py floor [SESSIONS]        200 by default: CUPTI alone, for comparison
 """
 
 import argparse
@@ -14,6 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import tools
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture import backends
@@ -117,8 +119,24 @@ def sessions(device, work, count, file):
             yield f"{name} grew from {before[name]:g} to {value:g}."
 
 
+def floor(device, work, count, file):
+    """What attaching and detaching CUPTI leaves behind, with nothing of gpuprof-nb's."""
+    for number in range(count + 1):
+        with tools.floor(synchronize=work.download):
+            work.iterate(1000)
+        if number == 0:
+            began, before = time.monotonic(), holdings(device)
+    report(0, began, before)
+    report(count, began, holdings(device))
+    return []
+
+
 def main():
-    parts = {"streaming": (streaming, 10_000_000), "sessions": (sessions, 1000)}
+    parts = {
+        "streaming": (streaming, 10_000_000),
+        "sessions": (sessions, 1000),
+        "floor": (floor, 200),
+    }
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("count", type=int, nargs="?")

@@ -2,6 +2,7 @@
 
 import ctypes
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -52,12 +53,13 @@ def _floor_callbacks() -> ctypes.CDLL:
 
 
 @contextmanager
-def floor(calls: str = "callbacks") -> Iterator[FirstTable]:
+def floor(
+    calls: str = "callbacks", synchronize: Callable[[], object] | None = None
+) -> Iterator[FirstTable]:
     """CUPTI with gpuprof-nb's records turned on, and nothing done with them.
 
     `calls` is how launch calls are reported: by "callbacks", which a line needs, or as "records".
     """
-    import torch
     from cuda.pathfinder import load_nvidia_dynamic_lib
 
     cupti, ours = ctypes.CDLL(load_nvidia_dynamic_lib("cupti").abs_path), _floor_callbacks()
@@ -80,7 +82,7 @@ def floor(calls: str = "callbacks") -> Iterator[FirstTable]:
     for kind in (1, 2, 10):  # Copies, fills and concurrent kernels.
         call("ActivityEnable", kind)
     yield lambda: None
-    torch.cuda.synchronize()
+    (synchronize or sys.modules["torch"].cuda.synchronize)()
     call("ActivityFlushAll", 1)
     call("Unsubscribe", subscriber)
     call("Finalize")

@@ -78,8 +78,7 @@ class CudaBackend : public Backend {
     bool only_traces = demand.modes == GP_MODE_TRACE && !demand.counters && !demand.pc_interval;
     if (!only_traces) flusher_.reset();
     subscriber_.serve_modules(demand);
-    // Switching a sampler needs launches to be reported, and one that starts ahead of the trace
-    // takes no samples.
+    // Switching a sampler needs launches to be reported.
     bool trace_first = demand.traces() && !tracing_;
     if (!trace_first) subscriber_.sampling.serve(demand);
     if (!demand.counts()) subscriber_.replay.serve(demand);
@@ -114,7 +113,9 @@ class CudaBackend : public Backend {
 
   // Calls are reported for longer than activities, so that all recorded work has its call.
   void serve_trace(const Demand& demand) {
-    if (tracing_ && !demand.traces()) {
+    // A sampler takes no samples if, before it was made, a launch went by with kernel records off.
+    bool sampler_to_come = demand.pc_interval && !subscriber_.sampling.has_samplers();
+    if (tracing_ && !demand.traces() && !sampler_to_come) {
       // A launch that began while a session collected must get its record.
       Launches::Hold hold(subscriber_.launches);
       tracing_ = false;

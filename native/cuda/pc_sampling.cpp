@@ -51,6 +51,11 @@ void PcSampling::run_samplers() {
   }
 }
 
+bool PcSampling::has_samplers() {
+  Lock lock(mutex_);
+  return !samplers_.empty();
+}
+
 void PcSampling::forget(CUcontext context) {
   OwnCalls own;
   Lock lock(mutex_);

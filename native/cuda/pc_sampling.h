@@ -19,6 +19,7 @@ class PcSampling {
   // The same from inside a driver call, which launches in flight may be waiting for.
   void collect_before_unload();
   void forget(CUcontext context);
+  bool has_samplers();
 
   // Before each launch.
   void include(CUcontext context) {

@@ -173,3 +173,10 @@ def test_timers_switch_the_sampler_while_the_cell_keeps_launching(cuda_c, wait):
     profile = cuda_c.profile(body, "--pc --delay 20ms --duration 1.5s")
     assert len(profile.kernels) > 100
     assert (len(profile.samples) > 0, profile.dropped) == (True, 0)
+
+
+def test_a_kernel_that_ran_during_the_opening_pause_is_sampled_after_it(cuda_c):
+    body = "planted()\ngp.resume()\nplanted()\ngp.pause()\nplanted()"
+    profile = cuda_c.profile(body, "--pc --paused")
+    assert hottest(profile).endswith("// hot")
+    assert (len(profile.kernels), profile.dropped) == (1, 0)
