@@ -98,6 +98,12 @@ def shell() -> Any:
     return shell
 
 
+@contextmanager
+def loaded() -> Iterator[FirstTable]:
+    shell()
+    yield lambda: None
+
+
 OURS, LOADED, FLOOR = "gpuprof-nb", "gpuprof-nb, only loaded", "Floor"
 PEER, CUDA_ONLY = "torch.profiler", "torch.profiler, CUDA only"
 TOOLS: dict[str, Callable[[], AbstractContextManager[FirstTable]]] = {
@@ -108,5 +114,5 @@ TOOLS: dict[str, Callable[[], AbstractContextManager[FirstTable]]] = {
     "Proton": proton,
     FLOOR: floor,
     "Floor, calls as records": partial(floor, "records"),
-    LOADED: none,
+    LOADED: loaded,
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import models
 import torch
-from tools import LOADED, OURS, TOOLS, FirstTable, shell
+from tools import OURS, TOOLS, FirstTable, shell
 
 LAUNCHES, THREADS, TOKENS, REPLAYS, GRAPH_KERNELS = 2000, 8, 4, 8, 1000
 _held = ExitStack()
@@ -105,11 +105,9 @@ def end(_tool: str) -> None:
     _held.close()
 
 
-def set_up(tool: str) -> None:
+def set_up(_tool: str) -> None:
     for work in (launch, launch_from_threads, replay, decode) * 2:
         work()
-    if tool == LOADED:
-        shell()
 
 
 _training_step = cache(models.training_step)

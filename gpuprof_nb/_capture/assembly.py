@@ -256,10 +256,15 @@ def _without_home(note: str) -> str:
 
 
 def _in_order(records: Array) -> Array:
+    """Sorts in place, since a sorted copy would set the session's peak memory."""
     starts = records["start_ns"]
-    if (starts[1:] >= starts[:-1]).all():
-        return records
-    return records.take(np.argsort(starts, kind="stable"))
+    if not (starts[1:] >= starts[:-1]).all():
+        order = np.argsort(starts, kind="stable")
+        moved = np.flatnonzero(order != np.arange(len(order)))
+        sources = order[moved]
+        for name in records.dtype.names or ():
+            records[name][moved] = records[name][sources]
+    return records
 
 
 def _measured(sizes: Array) -> Array:

@@ -213,3 +213,19 @@ def test_samples_of_work_queued_before_the_start_are_not_counted(work):
     with gp.Session(pc=True) as session:
         work.spin(1)
     assert session.profile.samples["count"].sum() <= 1
+
+
+def test_sorting_later_records_leaves_an_earlier_flush_as_it_was(work):
+    def from_both_threads():
+        for _ in range(3):
+            with ThreadPoolExecutor(1) as pool:
+                work.add()
+                pool.submit(work.twice).result()
+
+    with gp.Session() as session:
+        from_both_threads()
+        early = session.flush()
+        before = early.kernels.to_arrow().to_pylist()
+        from_both_threads()
+    assert early.kernels.to_arrow().to_pylist() == before
+    assert session.profile.kernels["name"].tolist() == ["add", "twice"] * 6
