@@ -78,7 +78,7 @@ function(add_collector NAME HEADER)
   add_folder(${NAME})
   # pip unpacks its build requirements somewhere new each time, which would defeat ccache.
   set(HEADERS ${${NAME}_HEADERS})
-  if(HEADERS IN_LIST PACKAGED_HEADERS)
+  if(HEADERS MATCHES "/nvidia/cu13/include")
     file(CREATE_LINK ${HEADERS} ${CMAKE_BINARY_DIR}/${NAME}-headers SYMBOLIC)
     set(HEADERS ${CMAKE_BINARY_DIR}/${NAME}-headers)
   endif()
