@@ -117,6 +117,8 @@ class Profile:
     _chores: Table = field(default_factory=lambda: empty_table("chores"))
     # When the session was collecting. With no rows, that is from `start_ns` to `end_ns`.
     _windows: Table = field(default_factory=lambda: empty_table("windows"))
+    # Whether --kernel left some kernels out, so that a gap need not be idle time.
+    _filtered: bool = False
     _source: Source = field(default_factory=Source)
     _code: SampledCode = field(default_factory=SampledCode)
     _process: Process | None = None

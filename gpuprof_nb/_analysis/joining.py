@@ -39,6 +39,7 @@ def joined(parts: Sequence[Profile]) -> Profile:
         _waits=table("_waits"),
         _chores=table("_chores"),
         _windows=table("_windows"),
+        _filtered=any(part._filtered for part in parts),
         _process=parts[-1]._process or parts[0]._process,
         _source=Source(
             overlaid(source.lines for source in sources),

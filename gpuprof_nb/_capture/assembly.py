@@ -119,6 +119,7 @@ class _Assembly:
             _waits=self._call_table(self._waits(transfers, transfer_calls)),
             _chores=self._call_table(self._named(self.capture.chores) & ~listed),
             _windows=Table(dict(zip(("start_ns", "end_ns"), self.windows, strict=True))),
+            _filtered=len(kernels) < launched,
             _source=self.sites.source(),
         )
 

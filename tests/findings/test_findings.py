@@ -116,3 +116,17 @@ def test_pytorchs_serial_numbers_are_cut_from_range_names_and_a_users_are_not():
 
 def test_work_that_waits_before_its_first_run_is_not_warming_up():
     assert kinds(recorded("waiting")[0]) == ["waiting"]
+
+
+def test_kernels_that_a_filter_left_out_are_not_taken_for_idle_time(cl_notebook, tmp_path):
+    cl_notebook["time"] = time
+    body = "work.add()\nwork.twice(); time.sleep(0.05)\nwork.add()"
+    assert "host_busy" in kinds(cl_notebook.profile(body, "--kernel 'add|twice'"))
+    cl_notebook.profile(body, f"--kernel add --save {tmp_path / 'some.gpuprof'}")
+    assert "host_busy" not in kinds(cl_notebook["profile"]) + kinds(
+        gp.load(tmp_path / "some.gpuprof")
+    )
+
+
+def test_dropped_records_are_not_taken_for_idle_time():
+    assert kinds(replace(recorded("host_busy")[0], dropped=10)) == []

@@ -18,7 +18,9 @@ def findings_of(profile: Profile) -> list[Finding]:
     if not len(profile.kernels) and not len(profile.transfers):
         return []
     found = [*kernel_findings(profile)]
-    if profile._lacks_start_times:
+    incomplete = profile._filtered or profile.dropped > len(profile.kernels) * _LEAST_SHARE
+    if profile._lacks_start_times or incomplete:
+        # Nothing is known of what else the device did.
         return ranked(found, int(profile.kernels._durations().sum()))
     gaps = Gaps(profile)
     found += [*copy_findings(profile), *communication_findings(profile)]

@@ -39,6 +39,7 @@ class Part:
     kernel_sources: Mapping[str, Sequence[str]]
     lost_samples: int
     process: Process | None = None
+    filtered: bool = False
 
     @classmethod
     def of(cls, profile: Profile, *, last: bool) -> "Part":
@@ -57,6 +58,7 @@ class Part:
             code.files,
             int(code.lost_samples),
             profile._process,
+            profile._filtered,
         )
 
     def profile(self, tables: dict[str, Table]) -> Profile:
@@ -70,6 +72,7 @@ class Part:
             devices=self.devices,
             dropped=self.dropped,
             notes=self.notes,
+            _filtered=self.filtered,
             _source=Source(self.source, shown, self.inner_sources),
             _code=SampledCode(instructions, self.kernel_sources, self.lost_samples),
             _process=self.process,
