@@ -33,12 +33,13 @@ class Activity:
 def activity_of(profile: Profile) -> Activity:
     kernels, busy = profile.kernels, union_of(profile.kernels, profile.transfers)
     talking = communicates(kernels)
+    devices = _by_device(kernels, talking)
     return Activity(
         length(observed(profile, busy)),
         length(busy),
         length(union(kernels["start_ns"][~talking], kernels["end_ns"][~talking])),
-        sum(length(talk) for talk, _ in _by_device(kernels, talking)),
-        sum(map(length, exposed_communication(kernels))),
+        sum(length(talk) for talk, _ in devices),
+        sum(length(without(talk, compute)) for talk, compute in devices),
     )
 
 
@@ -66,12 +67,9 @@ def communicates(kernels: Table) -> Array:
     return named(kernels, _COMMUNICATION)
 
 
-def exposed_communication(kernels: Table) -> list[Intervals]:
-    """For each device that communicates, when it does that and computes nothing."""
-    return [without(*pair) for pair in _by_device(kernels, communicates(kernels))]
-
-
 def _by_device(kernels: Table, talking: Array) -> list[tuple[Intervals, Intervals]]:
+    """For each device that communicates, when it does that and when it computes."""
+
     def spans(rows: Array) -> Intervals:
         return union(kernels["start_ns"][rows], kernels["end_ns"][rows])
 

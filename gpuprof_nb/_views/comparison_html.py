@@ -7,6 +7,7 @@ from .comparison_text import comparison_text
 from .comparison_timeline import aligned, shared_colours
 from .html_report import phrases_html, timeline_html
 from .markup import Fragments, Markup, asset, joined
+from .static import show_static
 
 _TOOLTIP_WIDTH = 300
 # Translucent, to suit both themes. The sign and the word beside it say the same without colour.
@@ -29,14 +30,7 @@ def comparison_html(comparison: Comparison) -> str:
 
 
 def show(comparison: Comparison) -> None:
-    from IPython.core.getipython import get_ipython
-    from IPython.display import display
-
-    text = comparison_text(comparison)
-    if getattr(get_ipython(), "kernel", None) is None:
-        print(text)
-    else:
-        display({"text/html": comparison_html(comparison), "text/plain": text}, raw=True)
+    show_static(comparison_text(comparison), lambda: comparison_html(comparison))
 
 
 def _table(section: Section, palette: dict[str, str]) -> Markup:

@@ -107,12 +107,16 @@ def timeline_html(timeline: Timeline) -> Markup:
     return _html(
         "timeline",
         picture=encoded(timeline_svg(timeline)),
-        legend=joined(
-            _html("legend", swatch=_html("swatch", colour=colour), text=text)
-            for colour, text in legend.items()
-            if colour in drawn
-        ),
+        legend=legend_html({colour: text for colour, text in legend.items() if colour in drawn}),
         folded=" ".join(timeline.folded),
+    )
+
+
+def legend_html(meanings: dict[str, str]) -> Markup:
+    """`meanings` is by colour."""
+    return joined(
+        _html("legend", swatch=_html("swatch", colour=colour), text=text)
+        for colour, text in meanings.items()
     )
 
 

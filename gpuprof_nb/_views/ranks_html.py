@@ -7,11 +7,12 @@ from .._table import Array
 from .._units import duration
 from . import colours
 from .findings import findings_html
-from .html_report import encoded, kernels_html, phrases_html, source_html
+from .html_report import encoded, kernels_html, legend_html, phrases_html, source_html
 from .markup import Fragments, Markup, asset, joined
 from .operators import rows_html
 from .ranks_scene import Overview, Strips, overview_of, strips_of
 from .ranks_text import ranks_text
+from .static import show_static
 
 _BINS = 240
 _LEFT, _WIDTH = 9, 88
@@ -22,15 +23,8 @@ _html, _report, _picture = map(Fragments, ("ranks.html", "report.html", "picture
 
 
 def show(profile: MergedProfile) -> None:
-    from IPython.core.getipython import get_ipython
-    from IPython.display import display
-
     overview = overview_of(profile)
-    text = ranks_text(profile, overview)
-    if getattr(get_ipython(), "kernel", None) is None:
-        print(text)
-    else:
-        display({"text/html": str(ranks_html(profile, overview)), "text/plain": text}, raw=True)
+    show_static(ranks_text(profile, overview), lambda: ranks_html(profile, overview))
 
 
 def ranks_page(profile: MergedProfile) -> str:
@@ -59,11 +53,7 @@ def _strips(strips: Strips) -> Markup:
     return _html(
         "picture",
         picture=encoded(_svg(strips)),
-        legend=joined(
-            _report("legend", swatch=_report("swatch", colour=colour), text=text)
-            for colour, text in legend.items()
-            if strips.shares.exposed.any()
-        ),
+        legend=legend_html(legend if strips.shares.exposed.any() else {}),
         folded=strips.folded,
     )
 

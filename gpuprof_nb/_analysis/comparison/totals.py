@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._profile import Profile
 from ..._table import Array, Table, Text
-from ..activity import activity_of
+from ..intervals import length, union_of
 from .cases import Cases, replayed
 from .noise import UNKNOWN, Estimate, change, judge, noise_columns
 
@@ -35,7 +35,8 @@ def _side(profile: Profile, cases: list[Cases]) -> tuple[Array, Estimate]:
         return part.times.summed(np.full(len(part.runs), row), 3, weight)
 
     kernels, transfers = cases
-    wall, busy = profile.end_ns - profile.start_ns, activity_of(profile).busy_ns
+    wall = profile.end_ns - profile.start_ns
+    busy = length(union_of(profile.kernels, profile.transfers))
     kernel_ns = int(profile.kernels._durations().sum())
     # Concurrent work counts once in the busy time, and so does its noise.
     once = busy / max(kernel_ns + int(profile.transfers._durations().sum()), 1)

@@ -81,7 +81,7 @@ class _Kernels:
 
 
 def _fp32_matmul(kernels: _Kernels, device: Device, on_device: Array) -> Iterator[Finding]:
-    generation = capability(str(device._limits.get("architecture", ""))) or 0
+    generation = capability(str(device._limits.get("architecture", "")))
     rows = np.flatnonzero(named(kernels.table, _FP32_MATMUL) & on_device)
     if generation < 70 or not len(rows):
         return
