@@ -96,7 +96,7 @@ int py_readable(void) {
 
 GP_HOT void* py_thread(void) { return PyGILState_GetThisThreadState(); }
 
-GP_HOT void* py_top(void* thread) {
+static void* top_of(void* thread) {
   PyThreadState* state = thread;
 #if PY_MINOR_VERSION >= 13
   return state->current_frame;
@@ -107,11 +107,27 @@ GP_HOT void* py_top(void* thread) {
 #endif
 }
 
-GP_HOT int py_next(void** cursor, py_skipped* skipped, py_frame* frame) {
+// Each frame's address is in the one before, so a plain walk would miss the cache once a frame, in
+// turn. Prefetching an address that has since been freed is harmless.
+GP_HOT void* py_begin(void* thread, py_walker* walker) {
+  for (size_t i = 0; i < walker->steps; ++i) {
+    __builtin_prefetch(walker->trail[i].frame);
+    __builtin_prefetch(walker->trail[i].file_field);
+  }
+  walker->steps = 0;
+  return top_of(thread);
+}
+
+GP_HOT int py_next(void** cursor, py_walker* walker, py_frame* frame) {
   for (const Frame* raw; (raw = *cursor);) {
     *cursor = PREVIOUS(raw);
     PyCodeObject* code = code_of(raw);
-    if (IS_CODE(code) && *py_slot(skipped, code->co_filename) != code->co_filename) {
+    if (!code) continue;
+    if (walker->steps < Py_ARRAY_LENGTH(walker->trail)) {
+      walker->trail[walker->steps].frame = raw;
+      walker->trail[walker->steps++].file_field = &code->co_filename;
+    }
+    if (IS_CODE(code) && *py_slot(walker, code->co_filename) != code->co_filename) {
       describe(raw, code, frame);
       return 1;
     }
@@ -133,7 +149,7 @@ void py_thaw(void* thread) { pthread_mutex_unlock(&gil_of(thread)->mutex); }
 int py_peek(void* thread, const uintptr_t* codes, size_t count, py_frame* frame) {
   enum { kDeepest = 256 };  // Stale frames can link in a circle.
   Frame copy;
-  struct iovec to = {&copy, sizeof copy}, from = {py_top(thread), sizeof copy};
+  struct iovec to = {&copy, sizeof copy}, from = {top_of(thread), sizeof copy};
   pid_t self = getpid();
   for (int depth = 0; from.iov_base && depth < kDeepest; ++depth) {
     if (process_vm_readv(self, &to, 1, &from, 1, 0) != (ssize_t)sizeof copy) return 0;
@@ -166,7 +182,7 @@ static uint64_t identity(const PyCodeObject* code, int offset) {
 uint64_t py_identity(const py_frame* frame) { return identity(frame->code, frame->offset); }
 
 GP_HOT uint64_t py_top_identity(void* thread) {
-  const Frame* raw = py_top(thread);
+  const Frame* raw = top_of(thread);
   const PyCodeObject* code = raw ? code_of(raw) : NULL;
   if (!IS_CODE(code)) return 0;
   return identity(code, (int)OFFSET(raw, code)) ^ (uintptr_t)code->co_filename;

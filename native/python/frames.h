@@ -18,13 +18,19 @@ typedef struct {
   char spelled[1024];  // Backs `file` where the name is not ASCII.
 } py_frame;
 
-// The addresses of some files' names, whose frames a walk passes over without reading more.
+// What a thread's walks learn, to make the next one quick.
 typedef struct {
-  const void* slots[64];
-} py_skipped;
+  // The addresses of some files' names, whose frames are passed over without reading more.
+  const void* skipped[256];
+  // What the last walk read. The next will read much the same, and can fetch it all at once.
+  size_t steps;
+  struct {
+    const void *frame, *file_field;
+  } trail[128];
+} py_walker;
 
-static inline const void** py_slot(py_skipped* skipped, const void* file_object) {
-  return &skipped->slots[(uintptr_t)file_object * UINT64_C(0x9E3779B97F4A7C15) >> 58];
+static inline const void** py_slot(py_walker* walker, const void* file_object) {
+  return &walker->skipped[(uintptr_t)file_object * UINT64_C(0x9E3779B97F4A7C15) >> 56];
 }
 
 // Whether this build can read the running interpreter. The rest may be called only if so.
@@ -35,8 +41,8 @@ void* py_thread(void);
 
 // A walk is safe on the calling thread, whose frames cannot change under it, and on a thread for
 // which py_freeze succeeded. py_next returns 0 at the end of the stack.
-void* py_top(void* thread);
-int py_next(void** cursor, py_skipped* skipped, py_frame* frame);
+void* py_begin(void* thread, py_walker* walker);
+int py_next(void** cursor, py_walker* walker, py_frame* frame);
 
 // Keeps a thread that is outside the interpreter from coming back. Fails if it holds the GIL.
 int py_freeze(void* thread);

@@ -4,8 +4,8 @@
 
 int py_readable(void) { return 0; }
 void* py_thread(void) { return NULL; }
-void* py_top(void* thread) { return NULL; }
-int py_next(void** cursor, py_skipped* skipped, py_frame* frame) { return 0; }
+void* py_begin(void* thread, py_walker* walker) { return NULL; }
+int py_next(void** cursor, py_walker* walker, py_frame* frame) { return 0; }
 int py_freeze(void* thread) { return 0; }
 void py_thaw(void* thread) {}
 int py_peek(void* thread, const uintptr_t* codes, size_t count, py_frame* frame) { return 0; }

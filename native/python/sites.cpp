@@ -62,7 +62,7 @@ class Finder {
     gp_text text;
   };
 
-  [[gnu::noinline]] gp_text search(void* own, uint64_t top) {
+  [[gnu::noinline]] GP_HOT gp_text search(void* own, uint64_t top) {
     places_.clear();
     found_.assign(watches_->size(), false);
     bool found_all = own && walk(own);
@@ -88,7 +88,7 @@ class Finder {
     version_ = published_.version;
     watching_ = !watches_->empty();
     latest_ = {};
-    libraries_ = {};
+    walker_ = {};
     known_places_ = {};
   }
 
@@ -108,7 +108,7 @@ class Finder {
 
   // Whether every watched file is on this stack.
   bool walk(void* thread) {
-    for (void* cursor = py_top(thread); py_next(&cursor, &libraries_, &frame_);) {
+    for (void* cursor = py_begin(thread, &walker_); py_next(&cursor, &walker_, &frame_);) {
       if (consider_frame() && std::count(found_.begin(), found_.end(), false) == 0) return true;
     }
     return false;
@@ -124,9 +124,10 @@ class Finder {
       if (watched && !found_[i]) found_[i] = keep = true;
       for (const auto& prefix : watch.cell_prefixes) users = users || starts_with(file, prefix);
     }
-    // A name such as "<string>" may be freed, and a cell's could then get its address.
-    if (!users && starts_with(file, "/")) {
-      *py_slot(&libraries_, frame_.file_object) = frame_.file_object;
+    // A name such as "<string>" may be freed, and a cell's could then get its address. Python 3.12
+    // marks each entry from C with a frame in "<shim>", which lasts.
+    if (!users && (starts_with(file, "/") || file == "<shim>")) {
+      *py_slot(&walker_, frame_.file_object) = frame_.file_object;
     }
     keep = keep || (users && places_.empty());
     if (keep) places_.push_back(place(file));
@@ -162,7 +163,7 @@ class Finder {
   bool watching_ = false;
   Known latest_{};
   Watches watches_;
-  py_skipped libraries_{};
+  py_walker walker_{};
   py_frame frame_;
   std::vector<gp_text> places_;
   std::vector<uint8_t> found_;

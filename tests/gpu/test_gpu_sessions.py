@@ -166,6 +166,22 @@ def test_a_graph_captured_in_one_cell_replays_in_and_out_of_others(late_notebook
     assert late_notebook["x"][0].item() == 4
 
 
+def test_two_graphs_keep_their_own_lines_in_one_cell_after_another(late_notebook):
+    late_notebook.run("""
+        one, three = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(one): x.add_(1)
+        with torch.cuda.graph(three): x.add_(1).add_(1).add_(1)
+    """)
+    for _ in range(4):
+        profile = late_notebook.profile("""
+            for _ in range(3):
+                one.replay()
+                x.add_(1)
+                three.replay()
+        """)
+        assert [line for _, line in launches(profile)] == [3, 4, 5, 5, 5] * 3
+
+
 def use_cuda():
     import torch
 
