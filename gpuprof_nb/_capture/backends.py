@@ -1,6 +1,7 @@
 """The back ends, and which of them a session uses."""
 
 from contextlib import suppress
+from functools import cache
 
 from .._device import Device
 from .._errors import ProfilerError
@@ -65,6 +66,13 @@ def _check_calls(names: frozenset[str], backends: list[Backend]) -> None:
             f"{' or '.join(backend.name for backend in backends) or 'any runtime'} here."
             f'{suggestion(name, known)} It takes "launch", "all" or function names.'
         )
+
+
+@cache
+def device_at(backend: str, index: int) -> Device:
+    with suppress(ProfilerError, StopIteration):
+        return next(found for found in find(backend).devices(probe=False) if found.index == index)
+    return Device(backend, index, f"{backend} device {index}", "other")
 
 
 def survey(backend: Backend) -> list[Device]:

@@ -8,12 +8,9 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 from typing import TYPE_CHECKING
 
-from .._device import Device
 from .._errors import ProfilerError
-from .._files.target import Target
 from .._profile import Profile
 from . import backends, memory_cap, native
 from .assembly import Capture, assemble
@@ -21,12 +18,13 @@ from .backend import Backend
 from .counting import Counting
 from .interrupts import Block, held
 from .keeping import InMemory, Streamed, import_writers, keeper_for
-from .kernel_filter import KernelFilter, Patterns
-from .options import ALL_CALLS, LAUNCH_CALLS, Options, launch_count, mode_bits, split_names
+from .kernel_filter import Patterns
+from .keywords import options_of
+from .options import ALL_CALLS, LAUNCH_CALLS, Options, mode_bits
 from .origin import LineWatch, Origin
 from .records import Records
-from .sampling import Sampling, pc_interval
-from .times import Time, nanoseconds
+from .sampling import Sampling
+from .times import Time
 from .torch_ops import Ops
 
 if TYPE_CHECKING:
@@ -62,23 +60,7 @@ class Session(Block):
         flush_every: Time | None = None,
         max_memory: str | float | None = None,
     ) -> None:
-        self._options = Options(
-            backend=None if backend is None else backends.find(backend).name,
-            kernels=KernelFilter.of(kernels, kernel_list),
-            calls=frozenset(split_names(calls, "--calls")),
-            paused=bool(paused),
-            delay_ns=0 if delay is None else nanoseconds(delay, "--delay"),
-            duration_ns=None if duration is None else nanoseconds(duration, "--duration"),
-            counters=_counter_names(counters),
-            counted_launches=launch_count(counter_launches),
-            metrics_interval_ns=_interval(metrics, "--metrics", default="100us"),
-            pc=pc_interval(pc),
-            ops=bool(ops),
-            children=bool(children),
-            save=None if save is None else Target.of(save),
-            flush_ns=None if flush_every is None else nanoseconds(flush_every, "--flush-every"),
-            max_bytes=None if max_memory is None else memory_cap.size_in_bytes(max_memory),
-        )
+        self._options = options_of(locals())
         self._lock = threading.RLock()
         self._state = "has not started"
         self._id = self._thread = self._start_ns = 0
@@ -198,7 +180,7 @@ class Session(Block):
                 end_ns,
                 self._notes + self._counting.notes,
                 native.text,
-                _device,
+                backends.device_at,
                 self._counting.counters,
                 self._chores,
                 explains_emptiness=last and not self._saw_work,
@@ -259,27 +241,6 @@ class Session(Block):
         if self._watch:
             self._watch.end()
         native.call("session_destroy", self._id)
-
-
-def _counter_names(counters: bool | str | Iterable[str] | None) -> tuple[str, ...]:
-    if counters is None or isinstance(counters, bool):
-        return ("default",) if counters else ()
-    return split_names(counters, "--counters")
-
-
-def _interval(interval: bool | Time | None, flag: str, default: str) -> int | None:
-    if interval is None or interval is False:
-        return None
-    return nanoseconds(default if interval is True else interval, flag)
-
-
-@cache
-def _device(backend: str, index: int) -> Device:
-    with suppress(ProfilerError, StopIteration):
-        return next(
-            found for found in backends.find(backend).devices(probe=False) if found.index == index
-        )
-    return Device(backend, index, f"{backend} device {index}", "other")
 
 
 @atexit.register

@@ -12,91 +12,13 @@
 #include "core/lifetimes.h"
 #include "core/ranges.h"
 #include "core/records.h"
+#include "core/session.h"
 #include "core/text.h"
 
 namespace gp::sessions {
 namespace {
 
-enum class State { kCreated, kRunning, kStopping, kStopped };
-constexpr int64_t kNever = INT64_MAX, kRoundNs = 20'000'000;
-// These go on through a stop until the queued work is done, as they watch it run.
-constexpr uint32_t kSampledModes = GP_MODE_METRICS | GP_MODE_PC;
-
-struct Session {
-  State state = State::kCreated;
-  std::set<std::string> backend_names, calls;
-  gp_options options;
-  std::string full_note;
-  uint32_t paused = 0;
-  int64_t opens_ns = 0, closes_ns = kNever;
-  std::map<std::string, Backend*> backends;
-  std::map<uint32_t, int64_t> collecting_since;  // By mode.
-  int flushes = 0;
-  std::map<std::string, std::shared_ptr<CounterPlan>> counter_plans;  // By back end.
-  std::map<std::string, int64_t> pc_intervals;                        // Likewise.
-  Inbox inbox;
-
-  uint32_t open_modes() const {
-    uint32_t modes = 0;
-    for (auto [mode, since] : collecting_since) modes |= mode;
-    return modes;
-  }
-
-  uint32_t wanted_modes(int64_t time) const {
-    bool due = state == State::kRunning && opens_ns <= time && time < closes_ns;
-    uint32_t modes = due ? options.modes & ~paused : 0;
-    if (state == State::kStopping) return options.modes & kSampledModes & open_modes();
-    // Counters belong to rows of the trace.
-    return modes & GP_MODE_TRACE ? modes : modes & ~GP_MODE_COUNTERS;
-  }
-
-  uint32_t modes_on(const std::string& backend) const {
-    uint32_t absent = (counter_plans.count(backend) ? 0 : GP_MODE_COUNTERS) |
-                      (pc_intervals.count(backend) ? 0 : GP_MODE_PC);
-    return options.modes & ~absent;
-  }
-
-  void share_samples(const Session& other, const std::string& backend) {
-    if (!pc_intervals.count(backend) || !other.pc_intervals.count(backend)) return;
-    int64_t theirs = other.pc_intervals.at(backend);
-    if (std::exchange(pc_intervals[backend], theirs) == theirs) return;
-    inbox.add(gp_note{0, intern("Another session was sampling already, so this one shared its "
-                                "interval of " +
-                                std::to_string(theirs) + '.')});
-  }
-
-  void add_to(Demand& demand, const std::string& backend, int64_t time) const {
-    uint32_t modes = wanted_modes(time) & modes_on(backend);
-    if (counter_plans.count(backend)) demand.counters = counter_plans.at(backend);
-    if (pc_intervals.count(backend)) demand.pc_interval = pc_intervals.at(backend);
-    if (options.modes & GP_MODE_METRICS) {
-      int64_t& interval = demand.metrics_interval_ns;
-      interval = std::min(interval ? interval : kNever, options.metrics_interval_ns);
-    }
-    if (modes & GP_MODE_TRACE) demand.calls.insert(calls.begin(), calls.end());
-    demand.modes |= modes;
-  }
-
-  void close_windows(uint32_t modes, int64_t time) {
-    for (auto open = collecting_since.begin(); open != collecting_since.end();) {
-      auto [mode, since] = *open;
-      if (mode & modes) inbox.add(gp_window{since, std::clamp(closes_ns, since, time), mode});
-      open = mode & modes ? collecting_since.erase(open) : std::next(open);
-    }
-  }
-
-  void open_windows(uint32_t modes, int64_t time) {
-    for (uint32_t mode = 1; mode <= modes; mode <<= 1) {
-      if (mode & modes) collecting_since.emplace(mode, time);
-    }
-  }
-
-  void split_windows(uint32_t modes, int64_t time) {
-    modes &= open_modes();
-    close_windows(modes, time);
-    open_windows(modes, time);
-  }
-};
+constexpr int64_t kRoundNs = 20'000'000;
 
 using Guard = std::unique_lock<std::mutex>;
 using Handle = std::shared_ptr<Session>;
@@ -239,15 +161,6 @@ struct Registry {
   }
 };
 
-// The values in a list of "BACKEND VALUE" that are for this back end.
-std::vector<std::string> items_for(const std::string& backend, const char* list) {
-  std::vector<std::string> items;
-  for (const auto& item : split_list(list)) {
-    if (starts_with(item, backend + ' ')) items.push_back(item.substr(backend.size() + 1));
-  }
-  return items;
-}
-
 template <class Action>
 auto locked(Action action) {
   auto& registry = per_process<Registry>();
@@ -258,26 +171,7 @@ auto locked(Action action) {
 }  // namespace
 
 uint64_t create(const gp_options& options) {
-  if (options.delay_ns < 0 || options.duration_ns < 0 ||
-      std::max(options.delay_ns, options.duration_ns) > kNever / 4) {
-    throw std::runtime_error("A session's delay and duration must lie between 0 and 70 years.");
-  }
-  auto session = std::make_shared<Session>();
-  session->options = options;
-  session->full_note = options.full_note ? options.full_note : "";
-  session->paused = options.paused ? options.modes : 0;
-  session->backend_names = split_list(options.backends);
-  session->calls = split_list(options.calls);
-  for (const auto& name : session->backend_names) {
-    find_backend(name);
-    for (const auto& interval : items_for(name, options.pc_intervals)) {
-      session->pc_intervals[name] = std::stoll(interval);
-    }
-    auto counters = items_for(name, options.counters);
-    if (counters.empty()) continue;
-    session->counter_plans[name] =
-        std::make_shared<CounterPlan>(counters, options.counted_launches, options.wants_kernel);
-  }
+  auto session = std::make_shared<Session>(options);
   return locked([&](Registry& registry, Guard&) {
     return registry.sessions.emplace(++last_id, session).first->first;
   });

@@ -11,7 +11,7 @@ import pytest
 from opencl_work import PROFILING, Work, context, program
 
 import gpuprof_nb as gp
-from gpuprof_nb._capture import session as sessions
+from gpuprof_nb._capture import backends
 
 STEPS = 20_000_000
 TOUCH = "kernel void touch(global char* bytes, int page) { bytes[get_global_id(0) * page] = 1; }"
@@ -236,8 +236,8 @@ def test_modes_that_a_device_lacks_are_noted(work, monkeypatch):
         f"There are no metrics for {device.name}. {device.why_not['metrics']}"
     ]
 
-    why_not = sessions.backends.find("opencl").why_not(0, "gpu")
-    monkeypatch.setattr(sessions, "_device", lambda *_: replace(device, why_not=why_not))
+    why_not = backends.find("opencl").why_not(0, "gpu")
+    monkeypatch.setattr(backends, "device_at", lambda *_: replace(device, why_not=why_not))
     with gp.Session(backend="opencl", counters="cpu_time") as session:
         work.add()
     assert "OpenCL has counters only on a CPU device" in session.profile.notes[0]
