@@ -1,14 +1,20 @@
 """Our export: what a viewer sees in it, and that it loads back equal."""
 
+import gzip
 import json
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
 from chrome_traces import assert_same_tables, call, full_profile, kernel, load, rows, span
+from equality import contents
 
 import gpuprof_nb as gp
+from gpuprof_nb._files.chrome.manifest import VERSION
+
+DATA = Path(__file__).parents[1] / "data"
 
 
 def exported(folder, profile):
@@ -82,6 +88,13 @@ def test_counters_stay_with_their_kernel_when_another_is_removed(tmp_path):
     assert list(loaded.kernels["name"]) == ["relu"]
     assert rows(loaded.counters, "kernel", "name") == [(0, "hits"), (0, "ratio")]
     assert (loaded.dropped, loaded.notes[-1][:17]) == (2, "The trace lacks 2")
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_the_sample_of_each_version_opens_whole(version):
+    sample = DATA / f"version-{version}.json.gz"
+    assert json.loads(gzip.decompress(sample.read_bytes()))["gpuprof"]["version"] == version
+    assert contents(gp.load(sample)) == contents(gp.load(DATA / f"version-{version}.gpuprof"))
 
 
 def test_a_newer_export_is_refused_by_its_version(tmp_path):
