@@ -27,6 +27,12 @@ def test_demo_prints_the_summary_and_writes_the_timeline(tmp_path):
     assert "iterate" in (tmp_path / "demo.html").read_text("utf-8")
 
 
+def test_demo_writes_its_page_to_a_pipe_whose_name_has_no_ending():
+    result = gpuprof("demo", "-o", "/dev/stdout")
+    assert result.returncode == 0, result.stderr
+    assert "</html>" in result.stdout
+
+
 def test_an_error_is_one_message_with_no_traceback(tmp_path):
     result = gpuprof("demo", "-o", tmp_path / "absent" / "demo.html")
     assert result.returncode == 1

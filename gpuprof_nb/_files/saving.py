@@ -3,12 +3,12 @@
 import gzip
 from typing import BinaryIO, cast
 
-from .._analysis.ranks import MergedProfile
 from .._errors import ProfilerError
 from .._profile import TABLES, Profile
 from .._table import Table
 from . import chrome, delimited, own
 from .atomic import replacing
+from .page import page_of
 from .parquet import write_parquet
 from .target import Target
 
@@ -42,14 +42,8 @@ def save(
                 write_parquet(_table(profile, table), file)
             case ".occupancy":
                 delimited.write_occupancy(profile, file, separator)
-            case ".html" if isinstance(profile, MergedProfile):
-                from .._views.ranks_html import ranks_page
-
-                file.write(ranks_page(profile).encode("utf-8", "replace"))
             case ".html":
-                from .._views.timeline import timeline_page
-
-                file.write(timeline_page(profile).encode("utf-8", "replace"))
+                file.write(page_of(profile))
 
 
 def _table(profile: Profile, name: str | None) -> Table:

@@ -9,8 +9,9 @@ from .._capture.backends import devices
 from .._capture.session import Session
 from .._device import Device
 from .._errors import ProfilerError
+from .._files.atomic import write_error
+from .._files.page import page_of
 from .._profile import Profile
-from .._views.timeline import timeline_page
 from .workloads import workload_for
 
 
@@ -20,11 +21,10 @@ def demo(page: Path) -> int:
     profile = _profile(device)
     print(profile)
     try:
-        page.write_text(timeline_page(profile), "utf-8")
+        # Written in place, unlike a saved profile, so that a pipe or /dev/stdout will do.
+        page.write_bytes(page_of(profile))
     except OSError as error:
-        raise ProfilerError(
-            f"Cannot write {page}: {error.strerror}. Choose a path with -o."
-        ) from None
+        raise write_error(page, error) from None
     print(f"\nThe timeline is in {page}.")
     return 0
 
