@@ -1,7 +1,11 @@
+import ctypes
+import os
+import shutil
+
 import pytest
 
 import gpuprof_nb as gp
-from gpuprof_nb._capture import native
+from gpuprof_nb._capture import native, sycl_runtime
 
 
 def new_session(**options):
@@ -52,3 +56,12 @@ def test_bad_arguments_fail_rather_than_crash():
         native.create_session(backends=["metal"], calls=[])
     with pytest.raises(gp.ProfilerError, match="delay and duration"):
         new_session(delay_ns=-1)
+
+
+def test_a_library_is_listed_once_it_is_loaded_whatever_its_path(tmp_path):
+    copy = tmp_path / os.fsdecode(b'libodd "\xff\n.so')
+    shutil.copy(native.LIBRARY, copy)
+    assert native.loaded("libodd") == []
+    ctypes.CDLL(str(copy))
+    assert native.loaded("libodd") == [str(copy)]
+    assert sycl_runtime.loaded("libabsent", "libodd") == [copy.resolve()]

@@ -11,7 +11,7 @@ from .._analysis.joining import joined
 from .._errors import ProfilerError
 from .._files.target import Target
 from .._profile import Profile
-from . import native
+from . import memory_cap, native
 from .options import Options
 from .origin import Origin
 from .records import Records
@@ -84,7 +84,10 @@ class WithChildren(InMemory):
 
 
 class Streamed:
-    """The collectors fill new buffers while a thread writes the full ones."""
+    """The collectors fill new buffers while a thread writes the full ones.
+
+    If the file fails, the rest of the run stays in memory, under the default cap.
+    """
 
     def __init__(self, session: int, assemble: Assemble, target: Target, every_ns: int) -> None:
         from .._files.own import Appender
@@ -106,18 +109,26 @@ class Streamed:
         self._write(last=last)
 
     def profile(self) -> Profile | None:
-        from .._files.loading import load
-
         with self._lock:
             if self._profile is None and (self._file.parts or self._unwritten):
-                parts = [load(self._file.path)] if self._file.parts else []
-                whole = joined(parts + self._unwritten)
-                notes = [note for note in whole.notes if not note.startswith("The file ")]
-                self._profile = replace(whole, notes=notes + [self.failure] * bool(self.failure))
+                self._profile = self._whole()._noted(after=[self.failure] * bool(self.failure))
             return self._profile
 
+    def _whole(self) -> Profile:
+        from .._files.loading import load_appended
+
+        try:
+            written = [load_appended(self._file)] if self._file.parts else []
+        except ProfilerError as error:
+            if not self._unwritten:
+                raise
+            lost = f"The work that was written before the file failed is missing. {error}"
+            return joined(self._unwritten)._noted(after=[lost])
+        return joined(written + self._unwritten)
+
     def _run(self, seconds: float) -> None:
-        while not self._done.wait(seconds):
+        # With no file the records wait in the collectors, as those of any other session do.
+        while not (self._done.wait(seconds) or self.failure):
             self._write(last=False)
 
     def _write(self, *, last: bool) -> None:
@@ -125,6 +136,7 @@ class Streamed:
             time_ns = time.monotonic_ns()
             native.call("session_poll", self._session)
             records = Records.joined([*self._waiting, Records.take(self._session)])
+            held_bytes = records.nbytes
             if not last:
                 records, rest = settle(records, time_ns, self._split_ns)
                 self._waiting, self._split_ns = [rest], time_ns
@@ -134,6 +146,7 @@ class Streamed:
                     return self._file.append(part, last=last)
                 except ProfilerError as error:
                     self.failure = _report(error)
+                memory_cap.impose(self._session, held_bytes)
             self._unwritten.append(part)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from .._errors import ProfilerError
 from .._units import quantity
+from . import native
 
 _UNITS = {"": 1, "b": 1}
 for _power, _prefix in enumerate("kmgt", 1):
@@ -40,15 +41,29 @@ def size_in_bytes(size: str | float) -> int:
 
 def native_options(chosen: int | None) -> dict[str, object]:
     """What tells the collectors of the chosen cap, or of the default."""
+    fix = "Raise --max-memory, or stream to a file with --save and --flush-every."
+    most_bytes, note = _cap(chosen, fix)
+    return {"most_bytes": most_bytes, "full_note": note}
+
+
+def impose(session: int, held_bytes: int) -> None:
+    """Gives the default cap to a session whose file has failed, and which holds some records."""
+    most_bytes, note = _cap(None, "It applied once the file could not be written.")
+    # 0 would mean no cap.
+    native.call("session_cap", session, max(most_bytes - held_bytes, 1), native.encode(note))
+
+
+def _cap(chosen: int | None, advice: str) -> tuple[int, str]:
+    """The bytes that the records may take, and the note for when they do."""
     cap, whose = chosen, ""
     if cap is None:
         cap = max(int(available() * _SHARE_OF_AVAILABLE), _LEAST_BY_DEFAULT)
         whose = " (by default, a share of the memory available)"
     note = (
         f"Collection stopped early, at the memory cap of {quantity(cap, 'byte')}{whose}, so later "
-        "work is missing. Raise --max-memory, or stream to a file with --save and --flush-every."
+        f"work is missing. {advice}"
     )
-    return {"most_bytes": int(cap * _SHARE_FOR_RECORDS), "full_note": note}
+    return int(cap * _SHARE_FOR_RECORDS), note
 
 
 def available(root: Path = Path("/")) -> int:

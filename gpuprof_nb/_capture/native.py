@@ -92,6 +92,12 @@ def ask(backend: str, question: str, *arguments: object) -> Any:
     return json.loads(decode(call_for("char*", "backend_ask", encode(backend), lines)))
 
 
+def loaded(prefix: str) -> list[str]:
+    """The paths of the libraries in this process whose file names start so."""
+    answer = call_for("char*", "loaded_libraries", os.fsencode(prefix))
+    return list(json.loads(os.fsdecode(load()[0].string(answer))))
+
+
 def create_session(**options: object) -> int:
     """Takes the fields of `gp_options`, with lists of names as lists."""
     ffi = load()[0]

@@ -37,6 +37,10 @@ class Records:
         tables = (table.name for table in fields(cls))
         return cls(*(np.concatenate([getattr(part, table) for part in parts]) for table in tables))
 
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(self, table.name).nbytes for table in fields(self))
+
     def windows_of(self, mode: str) -> tuple[Array, Array]:
         """The starts and ends of the times at which the session collected this mode."""
         windows = self.windows[self.windows["mode"] == native.constant(f"MODE_{mode}")]

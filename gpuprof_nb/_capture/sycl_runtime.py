@@ -6,15 +6,16 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from .._errors import ProfilerError
+from . import native
+
 DISPATCHER = "libxptifw.so"
 
 
 def loaded(*prefixes: str) -> list[Path]:
     """The libraries in this process whose names start so."""
-    with suppress(OSError):
-        maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
-        paths = {line[line.find("/") :] for line in maps.splitlines() if ".so" in line}
-        return [Path(path) for path in sorted(paths) if os.path.basename(path).startswith(prefixes)]
+    with suppress(ProfilerError):  # %load_ext asks, and must work without the collectors.
+        return sorted({Path(path).resolve() for each in prefixes for path in native.loaded(each)})
     return []
 
 

@@ -1,7 +1,7 @@
 """Opens a profile in whichever format its content shows."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, cast
 
@@ -43,12 +43,21 @@ def load(path: _Path | Iterable[_Path], name: str | None = None) -> Profile:
         raise ProfilerError(f"Cannot load {error.filename}: {error.strerror or error}.") from None
 
 
+def load_appended(file: own.Appender) -> Profile:
+    """The parts that were written, without whatever a failed write left behind them."""
+    return _load_with(file.path, lambda source: own.read(source, file.parts))
+
+
 def _load_file(file: Path, name: str | None = None) -> Profile:
+    return _load_with(file, lambda source: _read(source, name))
+
+
+def _load_with(file: Path, read: Callable[[Input], Profile]) -> Profile:
     try:
         if file.exists() and not file.is_file():
             raise ProfilerError(f"Cannot load {file}. It is not a regular file. Name one.")
         source = Input(file)
-        profile = _read(source, name)
+        profile = read(source)
     except OSError as error:
         raise ProfilerError(f"Cannot load {file}: {error.strerror or error}.") from None
     except MemoryError:

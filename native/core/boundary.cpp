@@ -2,6 +2,8 @@
 #include "core/boundary.h"
 
 #include "core/backend.h"
+#include "core/json.h"
+#include "core/library.h"
 #include "core/ranges.h"
 #include "core/sessions.h"
 #include "core/text.h"
@@ -50,6 +52,13 @@ int gp_backend_ask(const char* backend, const char* question, const char** answe
   });
 }
 
+int gp_loaded_libraries(const char* prefix, const char** answer) {
+  return checked([&] {
+    last_answer = json::strings(loaded_libraries(given(prefix)));
+    *given(answer) = last_answer.c_str();
+  });
+}
+
 int gp_session_create(const gp_options* options, uint64_t* session) {
   return checked([&] { *given(session) = sessions::create(*given(options)); });
 }
@@ -64,6 +73,10 @@ int gp_session_pause(uint64_t session, uint32_t modes) {
 
 int gp_session_resume(uint64_t session, uint32_t modes) {
   return checked([&] { sessions::set_paused(session, modes, false); });
+}
+
+int gp_session_cap(uint64_t session, uint64_t most_bytes, const char* full_note) {
+  return checked([&] { sessions::cap(session, most_bytes, given(full_note)); });
 }
 
 int gp_session_flush(uint64_t session) {

@@ -42,6 +42,11 @@ Session::Session(const gp_options& given) : options(given) {
   }
 }
 
+bool Session::is_over(double caps) const {
+  return options.most_bytes &&
+         inbox.received_bytes() - bytes_before_cap > caps * options.most_bytes;
+}
+
 uint32_t Session::open_modes() const {
   uint32_t modes = 0;
   for (auto [mode, since] : collecting_since) modes |= mode;

@@ -25,6 +25,9 @@ struct Session {
   void share_samples(const Session& other, const std::string& backend);
   void add_to(Demand& demand, const std::string& backend, int64_t time) const;
 
+  // Whether its records have outgrown this many times its cap, if it has one.
+  bool is_over(double caps) const;
+
   uint32_t open_modes() const;
   void open_windows(uint32_t modes, int64_t time);
   void close_windows(uint32_t modes, int64_t time);
@@ -34,6 +37,7 @@ struct Session {
   std::set<std::string> backend_names, calls;
   gp_options options;
   std::string full_note;
+  uint64_t bytes_before_cap = 0;
   uint32_t paused = 0;
   int64_t opens_ns = 0, closes_ns = kNever;
   std::map<std::string, Backend*> backends;

@@ -126,13 +126,11 @@ struct Registry {
   void attend(Session& session) {
     Guard guard(mutex);
     auto ended = [&] { return session.state != State::kRunning; };
-    auto is_over = [&](uint64_t most) { return most && session.inbox.received_bytes() > most; };
-    const uint64_t most = session.options.most_bytes;
     int64_t served = session.options.delay_ns ? 0 : session.opens_ns;
     while (served < session.closes_ns) {
       int64_t due = served < session.opens_ns ? session.opens_ns : session.closes_ns;
       if (rest(guard, std::min(due, now() + kRoundNs), ended)) return;
-      if (is_over(most) && now() < session.closes_ns) {
+      if (session.is_over(1) && now() < session.closes_ns) {
         due = session.closes_ns = now();
         session.inbox.add(gp_note{0, intern(session.full_note)});
       }
@@ -146,8 +144,8 @@ struct Registry {
     }
     // Another session's records would go on filling the inbox. Shutting it means waiting for the
     // device, and losing the ends of the ranges still open, so that is put off until it is needed.
-    while (most && !rest(guard, now() + kRoundNs, ended)) {
-      if (sessions.size() < 2 || !is_over(most + most / 8)) continue;
+    while (!rest(guard, now() + kRoundNs, ended)) {
+      if (sessions.size() < 2 || !session.is_over(1.125)) continue;
       drain(session, guard);
       return session.inbox.close();
     }
@@ -215,6 +213,15 @@ void set_paused(uint64_t id, uint32_t modes, bool paused) {
     Handle session = registry.find_running(id);
     session->paused = paused ? session->paused | modes : session->paused & ~modes;
     registry.update(*session);
+  });
+}
+
+void cap(uint64_t id, uint64_t most_bytes, const std::string& full_note) {
+  locked([&](Registry& registry, Guard&) {
+    Handle session = registry.find(id);
+    session->options.most_bytes = most_bytes;
+    session->full_note = full_note;
+    session->bytes_before_cap = session->inbox.received_bytes();
   });
 }
 

@@ -10,6 +10,7 @@ namespace gp::sessions {
 uint64_t create(const gp_options& options);
 void start(uint64_t id);
 void set_paused(uint64_t id, uint32_t modes, bool paused);
+void cap(uint64_t id, uint64_t most_bytes, const std::string& full_note);
 void flush(uint64_t id);
 void poll(uint64_t id);
 void stop(uint64_t id);

@@ -124,6 +124,9 @@ int gp_backend_set(const char* backend, const char* key, const char* value);
 // each on a line of its own.
 int gp_backend_ask(const char* backend, const char* question, const char** answer);
 
+// The paths of the libraries in this process whose file names start so, as an answer like those.
+int gp_loaded_libraries(const char* prefix, const char** answer);
+
 // ---- Sessions: created, then running, then stopped. Ids are never reused.
 
 typedef struct {
@@ -148,6 +151,8 @@ int gp_session_create(const gp_options* options, uint64_t* session);
 int gp_session_start(uint64_t session);
 int gp_session_pause(uint64_t session, uint32_t modes);
 int gp_session_resume(uint64_t session, uint32_t modes);
+// Sets `most_bytes` and `full_note` anew, for the records that arrive from now on.
+int gp_session_cap(uint64_t session, uint64_t most_bytes, const char* full_note);
 // Waits for the work launched so far, and makes its records ready to take.
 int gp_session_flush(uint64_t session);
 // Makes the finished records ready to take, without waiting.

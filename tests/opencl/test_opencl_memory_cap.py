@@ -1,6 +1,10 @@
+import errno
+import os
 import time
+from contextlib import nullcontext
 
 import numpy as np
+import pytest
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture import memory_cap
@@ -69,3 +73,35 @@ def test_the_default_cap_follows_the_memory_available_but_spares_streaming(
         run_away(work)
     assert_capped(capped.profile, "1 MB (by default")
     assert (len(streamed.profile.kernels), streamed.profile.notes) == (LAUNCHES, [])
+
+
+@pytest.mark.parametrize("overlapped", [False, True])
+def test_a_stream_whose_disk_fills_stops_at_the_cap_and_loses_nothing(
+    work, monkeypatch, tmp_path, overlapped
+):
+    def no_space(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(memory_cap, "available", lambda: 4 * 10**6)
+    monkeypatch.setattr(memory_cap, "_LEAST_BY_DEFAULT", 0)
+    other = gp.Session(max_memory="1GB") if overlapped else nullcontext()
+    with other, gp.Session(save=tmp_path / "run.gpuprof", flush_every="10ms") as session:
+        # More than the cap, which records in the file do not count against.
+        for _ in range(6000):
+            work.twice()
+        session.flush()
+        monkeypatch.setattr(os, "fsync", no_space)
+        session.flush()
+        run_away(work)
+    profile = session.profile
+    capped, failed = profile.notes
+    assert "memory cap of 1 MB" in capped
+    assert "once the file could not be written" in capped
+    assert "No space left" in failed
+    names = profile.kernels["name"].tolist()
+    assert names.count("twice") == 6000
+    assert 3000 < names.count("add") < LAUNCHES * 0.6
+    launches = profile.calls["correlation"][profile.calls["name"] == "clEnqueueNDRangeKernel"]
+    assert np.array_equal(np.sort(profile.kernels["correlation"]), launches)
+    assert profile.dropped == 0
+    assert len(session._keeper._unwritten) <= 3

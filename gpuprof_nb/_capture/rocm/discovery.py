@@ -19,7 +19,7 @@ def has_driver() -> bool:
 
 
 def loaded(library: str) -> list[str]:
-    return list(native.ask("rocm", "loaded", library))
+    return native.loaded(library)
 
 
 def find_sdk() -> str:

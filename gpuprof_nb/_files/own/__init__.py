@@ -12,11 +12,11 @@ from .reader import recognises
 __all__ = ["Appender", "read", "recognises", "write"]
 
 
-def read(source: Input) -> Profile:
+def read(source: Input, written: int | None = None) -> Profile:
     if ranks.recognises(source):
         return ranks.read(source)
     with source.open() as stream:
-        return reader.read_parts(source, stream)
+        return reader.read_parts(source, stream, written)
 
 
 def write(profile: Profile, file: BinaryIO) -> None:

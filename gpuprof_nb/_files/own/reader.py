@@ -26,7 +26,8 @@ def recognises(source: Input) -> bool:
     return source.head.startswith(HEADER.encode() + b"\0")
 
 
-def read_parts(source: Input, stream: BinaryIO) -> Profile:
+def read_parts(source: Input, stream: BinaryIO, written: int | None = None) -> Profile:
+    """The writer knows how many parts it has `written`. To it, the file ends properly there."""
     parts: list[Profile] = []
     members: dict[str, bytes] = {}
     finished = False
@@ -38,6 +39,8 @@ def read_parts(source: Input, stream: BinaryIO) -> Profile:
                 part = msgspec.json.decode(data, type=Part)
                 parts.append(_profile(part, members))
                 members, finished = {}, part.last
+                if len(parts) == written:
+                    return joined(parts)
             else:
                 members[name.partition("-")[0]] = data
     except (msgspec.DecodeError, pa.ArrowException, OSError, ValueError) as error:
