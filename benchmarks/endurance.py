@@ -2,6 +2,7 @@
 
 python benchmarks/endurance.py streaming [LAUNCHES]    10,000,000 by default
 python benchmarks/endurance.py sessions [SESSIONS]     1,000 by default
+python benchmarks/endurance.py nested [SESSIONS]       Likewise, inside one that stays open
 python benchmarks/endurance.py floor [SESSIONS]        200 by default: CUPTI alone, for comparison
 """
 
@@ -119,6 +120,11 @@ def sessions(device, work, count, file):
             yield f"{name} grew from {before[name]:g} to {value:g}."
 
 
+def nested(device, work, count, file):
+    with gp.Session(paused=True):
+        yield from sessions(device, work, count, file)
+
+
 def floor(device, work, count, file):
     """What attaching and detaching CUPTI leaves behind, with nothing of gpuprof-nb's."""
     for number in range(count + 1):
@@ -135,6 +141,7 @@ def main():
     parts = {
         "streaming": (streaming, 10_000_000),
         "sessions": (sessions, 1000),
+        "nested": (nested, 1000),
         "floor": (floor, 200),
     }
     parser = argparse.ArgumentParser(usage=__doc__)

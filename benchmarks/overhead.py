@@ -2,20 +2,22 @@
 
 import subprocess
 import sys
-from statistics import mean, median
+from functools import partial
+from statistics import mean, median, stdev
 
 import workloads as w
-from tools import CUDA_ONLY, FLOOR, LOADED, OURS, PEER, TOOLS
+from tools import CUDA_ONLY, FLOOR, LOADED, OURS, PEER, PROTON, TOOLS
 from workers import Workers, print_table, spread
 
 # How many launches or kernels each stands for, and its rounds in one session.
 WORKLOADS = {
     w.launch: (w.LAUNCHES, 16),
-    w.launch_from_threads: (w.LAUNCHES, 3),
+    w.launch_from_threads: (w.LAUNCHES, 5),
     w.replay: (w.REPLAYS * w.GRAPH_KERNELS, 2),
-    w.decode: (w.TOKENS, 3),
+    w.decode: (w.TOKENS, 10),
 }
 SESSIONS = 5
+PROFILERS = [tool for tool in TOOLS if tool not in ("none", LOADED)]
 Figures = dict[str, list[float]]
 
 
@@ -35,12 +37,10 @@ class Paired:
     def plain(self) -> float:
         return median(self._plain)
 
-    def added(self, rounds: int) -> Figures:
-        added: Figures = {tool: [] for tool in TOOLS}
+    def added(self, rounds: int) -> list[tuple[str, list[float]]]:
+        """For each process, its tool and the seconds added in each round."""
         rows = zip(self._workers.tools, self._excess(rounds), self._bias, strict=True)
-        for tool, excess, bias in rows:
-            added[tool] += [each - bias for each in excess]
-        return added
+        return [(tool, [each - bias for each in excess]) for tool, excess, bias in rows]
 
     def _excess(self, rounds: int) -> list[list[float]]:
         times = self._workers.measure_each(rounds, w.seconds, self._work)
@@ -62,14 +62,13 @@ def running(workers: Workers) -> None:
     for _ in range(SESSIONS):
         workers.prepare(w.begin)
         for work, (_, rounds) in WORKLOADS.items():
-            for tool, values in paired[work].added(rounds).items():
+            for tool, values in paired[work].added(rounds):
                 added[work][tool] += values
         workers.prepare(w.end)
-    after = paired[w.launch].added(50)
-    steps = workers.measure(5, w.step_seconds, only=[tool for tool in TOOLS if tool != LOADED])
+    steps = workers.measure(5, w.step_seconds)
     empty = workers.measure(6, w.empty_seconds)
 
-    loop = {tool: median(values) for tool, values in added[w.launch].items()}
+    loop = {tool: median(values) for tool, values in added[w.launch].items() if values}
     micro = {work: 1e6 / count for work, (count, _) in WORKLOADS.items()}
     slower = {tool: [step / median(steps["none"]) - 1 for step in steps[tool]] for tool in steps}
     print("Unprofiled, in µs:", *(f"{w.__name__} {paired[w].plain * micro[w]:.2f}," for w in micro))
@@ -78,7 +77,7 @@ def running(workers: Workers) -> None:
         [
             *("Tool", "Loop, µs per launch", "To torch.profiler", "To the floor"),
             *("8 threads, µs per launch", "Graph, µs per kernel", "Decoding, %"),
-            *("Training step, %", "Loop afterwards, %", "Empty, ms"),
+            *("Training step, %", "Empty, ms"),
         ],
         (
             [
@@ -87,12 +86,29 @@ def running(workers: Workers) -> None:
                 *(f"{loop[tool] / loop[other]:.2f}" for other in (PEER, FLOOR)),
                 *(scaled(added[k][tool], micro[k]) for k in (w.launch_from_threads, w.replay)),
                 scaled(added[w.decode][tool], 100 / paired[w.decode].plain, 1),
-                scaled(slower[tool], 100) if tool in slower else "",
-                scaled(after[tool], 100 / paired[w.launch].plain, 1),
+                scaled(slower[tool], 100),
                 scaled(empty[tool][1:], 1e3, 0),
             ]
-            for tool in TOOLS
-            if tool != "none"
+            for tool in PROFILERS
+        ),
+    )
+
+
+def afterwards() -> None:
+    """One process's speed can shift by as much as the target, so each tool gets several."""
+    tools, processes, rounds = ["none", LOADED, OURS, PEER, PROTON, FLOOR], 8, 50
+    slower: Figures = {tool: [] for tool in tools}
+    with Workers(tools * processes) as workers:
+        workers.prepare(w.seconds, w.launch)
+        paired = Paired(workers, partial(w.launch, 600), rounds)
+        workers.prepare(w.first_table, 10_000)
+        for tool, added in paired.added(rounds):
+            slower[tool].append(100 * median(added) / paired.plain)
+    print_table(
+        ["After a session of", "Launches are slower by, %", "Standard error"],
+        (
+            [tool, f"{mean(each):.2f}", f"{stdev(each) / processes**0.5:.2f}"]
+            for tool, each in slower.items()
         ),
     )
 
@@ -135,13 +151,13 @@ def loading() -> None:
 def main(parts: list[str]) -> None:
     print(w.torch.cuda.get_device_name(), w.torch.__version__, "\n")
     if "running" in parts:
-        with Workers([*TOOLS, "none", OURS, FLOOR]) as workers:
+        with Workers([*PROFILERS, "none", "none", OURS, FLOOR]) as workers:
             workers.prepare(w.set_up)
             running(workers)
-    for part in (answering, loading):
+    for part in (afterwards, answering, loading):
         if part.__name__ in parts:
             part()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["running", "answering", "loading"])
+    main(sys.argv[1:] or ["running", "afterwards", "answering", "loading"])

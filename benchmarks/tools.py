@@ -105,13 +105,13 @@ def loaded() -> Iterator[FirstTable]:
 
 
 OURS, LOADED, FLOOR = "gpuprof-nb", "gpuprof-nb, only loaded", "Floor"
-PEER, CUDA_ONLY = "torch.profiler", "torch.profiler, CUDA only"
+PEER, CUDA_ONLY, PROTON = "torch.profiler", "torch.profiler, CUDA only", "Proton"
 TOOLS: dict[str, Callable[[], AbstractContextManager[FirstTable]]] = {
     "none": none,
     OURS: gpuprof,
     PEER: partial(torch_profiler, "CPU", "CUDA"),
     CUDA_ONLY: partial(torch_profiler, "CUDA"),
-    "Proton": proton,
+    PROTON: proton,
     FLOOR: floor,
     "Floor, calls as records": partial(floor, "records"),
     LOADED: loaded,

@@ -91,6 +91,7 @@ def start(tool: str) -> FirstTable:
         return _held.enter_context(TOOLS[tool]())
     import gpuprof_nb as gp
 
+    shell()  # As in a notebook, the extension is loaded.
     # A session follows the lines of the file that starts it.
     session = gp.Session()
     _held.enter_context(session)
