@@ -7,6 +7,7 @@ import pytest
 from shell import launches
 
 import gpuprof_nb as gp
+from gpuprof_nb._frontends.cli import main
 
 
 def gpuprof(*arguments, **environment):
@@ -102,6 +103,31 @@ def test_run_passes_on_the_exit_status_and_still_reports(run, tmp_path, ending, 
 def test_run_refuses_what_it_cannot_run_in_one_line(run, program):
     result = run(*program)
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--kernal gemm", "There is no flag --kernal. Did you mean --kernel"),
+        ("-o profile", "-o is for the magic alone. To keep the profile, use --save."),
+        ("--kernel --quiet", "--kernel: expected one argument"),
+    ],
+)
+def test_run_says_what_is_wrong_with_a_flag(capsys, words, message):
+    with pytest.raises(SystemExit, match="2"):
+        main(["run", *words.split(), "job.py"])
+    assert message in capsys.readouterr().err
+
+
+def test_run_explains_an_interpreter_or_a_notebook_in_place_of_the_script(run, tmp_path):
+    (tmp_path / "job.ipynb").write_text("{}")
+    assert f'Leave out "{sys.executable}"' in run(sys.executable, tmp_path / "job.py").stderr
+    assert "put %%gpuprofile on a cell" in run(tmp_path / "job.ipynb").stderr
+
+
+def test_the_bare_command_lists_the_commands(capsys):
+    assert main([]) == 2
+    assert "profile a small workload" in capsys.readouterr().err
 
 
 def test_convert_and_show_keep_the_counts(work, tmp_path):

@@ -52,6 +52,28 @@ def test_the_line_magic_takes_flags_then_a_statement_as_typed(notebook):
     assert notebook["f"](1) == 2
 
 
+@pytest.mark.parametrize("flags", ["--pc", "-o p --quiet", "--counters memory"])
+def test_flags_after_the_statement_are_refused_before_it_runs(notebook, flags):
+    notebook["ran"] = []
+    error = notebook.attempt(f"%gpuprofile ran.append(1) {flags}").error_in_exec
+    assert str(error) == f"Flags go before the statement: %gpuprofile {flags} ran.append(1)"
+    assert notebook["ran"] == []
+
+
+@pytest.mark.parametrize(
+    ("statement", "value"),
+    [("3 -o", 1), ("len('a --pc')", 6), ("3  # --pc", 3), ("%sx echo a --pc", ["a --pc"])],
+)
+def test_code_that_only_looks_like_a_late_flag_runs(notebook, statement, value):
+    notebook["o"] = 2
+    assert notebook.run(f"%gpuprofile --quiet {statement}") == value
+
+
+def test_the_line_magic_answers_help_with_its_flags(notebook, capsys):
+    notebook.run("%gpuprofile --help")
+    assert "put the profile in a variable" in capsys.readouterr().out
+
+
 def test_the_magic_can_be_called_as_a_function(notebook):
     assert notebook.shell.run_cell_magic("gpuprofile", "--quiet", "x = 1\nx + 1") == 2
     assert notebook["x"] == 1
@@ -74,6 +96,12 @@ def test_reloading_the_extension_is_harmless(notebook):
     ("flags", "message"),
     [
         ("--kernal gemm", "There is no flag --kernal. Did you mean --kernel"),
+        ("--flush_every 1s", "Did you mean --flush-every? "),
+        ("--output p", "Did you mean -o? "),
+        ("-q", "Did you mean --quiet? "),
+        ("--help", 'There is no flag --help. "%gpuprofile'),
+        ("--counters memory roofline", "no space in a value"),
+        ("-o run.gpuprof", "For a file, use --save"),
         ("--kernel (", "not a valid regular expression"),
         ("--kernel", "expected one argument"),
         ("--kernel --paused", "expected one argument"),

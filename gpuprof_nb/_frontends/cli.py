@@ -15,12 +15,17 @@ from .doctor import doctor
 from .run import run
 from .show import convert, show
 
+_INPUT = "a profile, ours or another tool's, or a folder with one for each process"
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="gpuprof", description="A GPU profiler for Python.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    command = commands.add_parser("demo", help="profile a small workload on the best device here")
+    def add(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
+
+    command = add("demo", "profile a small workload on the best device here")
     command.add_argument(
         "-o",
         dest="page",
@@ -31,27 +36,31 @@ def _parser() -> argparse.ArgumentParser:
     )
     command.set_defaults(run=demo)
 
-    command = commands.add_parser("doctor", help="say what can be collected, and fix what cannot")
+    command = add("doctor", "say what can be collected, and how to fix what cannot")
     command.add_argument(
         "--self-test", action="store_true", help="profile known work on each device, and check it"
     )
     command.set_defaults(run=doctor)
 
-    commands.add_parser("run", help="profile a Python script or module")
+    add("run", "profile a Python script or module")
 
-    command = commands.add_parser("show", help="print the summary of a saved profile")
-    command.add_argument("file", type=Path, metavar="FILE")
+    command = add("show", "print the summary of a saved profile")
+    command.add_argument("file", type=Path, metavar="FILE", help=_INPUT)
     command.add_argument("--json", dest="as_json", action="store_true", help="print it as JSON")
     command.set_defaults(run=show)
 
-    command = commands.add_parser("convert", help="write a profile in another format")
-    command.add_argument("file", type=Path, metavar="IN")
+    command = add("convert", "write a profile in another format")
+    command.add_argument("file", type=Path, metavar="IN", help=_INPUT)
     command.add_argument("out", type=Path, metavar="OUT", help=f"ending in {', '.join(ENDINGS)}")
-    command.add_argument("--table", help="which table a .csv or .parquet holds (default: kernels)")
-    command.add_argument("--separator", help='for .csv and .occupancy: "," ";" "|" or "tab"')
+    command.add_argument(
+        "--table", metavar="NAME", help="which table a .csv or .parquet holds (default: kernels)"
+    )
+    command.add_argument(
+        "--separator", metavar="S", help='for .csv and .occupancy: "," ";" "|" or "tab"'
+    )
     command.set_defaults(run=convert)
 
-    add_compare_command(commands.add_parser("compare", help="say what changed between profiles"))
+    add_compare_command(add("compare", "say what changed between profiles"))
     return parser
 
 
@@ -62,6 +71,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if words[:1] == ["run"]:
             return run(words[1:])
+        if not words:
+            _parser().print_help(sys.stderr)
+            return 2
         options = vars(_parser().parse_args(words))
         return int(options.pop("run")(**options))
     except ProfilerError as error:

@@ -5,11 +5,13 @@ import ast
 import keyword
 import re
 import shlex
+from collections.abc import Container, Iterable
+from difflib import get_close_matches
 from functools import cache
 from typing import Any, NoReturn
 
+from .._capture.backends import BACKENDS
 from .._capture.counter_sets import SETS
-from .._capture.options import suggestion
 from .._errors import ProfilerError
 
 _HELP = '"%gpuprofile?" lists the flags.'
@@ -30,8 +32,8 @@ def add_session_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quiet", action="store_true", help="show no result")
     add("--save", "write the profile to this file; its ending picks the format", metavar="PATH")
     add("--flush-every", "write to that file as the code runs, this often", metavar="TIME")
-    add("--max-memory", "stop collecting when the profile would outgrow this", metavar="SIZE")
-    add("--backend", "collect from this back end only, and fail if it cannot", metavar="NAME")
+    add("--max-memory", "stop before the profile outgrows this, such as 500MB", metavar="SIZE")
+    add("--backend", f"use only one of {', '.join(BACKENDS)}, or fail", metavar="NAME")
     add(
         "--kernel",
         "keep the kernels whose name this finds; may be repeated",
@@ -56,6 +58,17 @@ def add_session_flags(parser: argparse.ArgumentParser) -> None:
     add("--counter-launches", "how many of each kernel and shape to measure", metavar="N|all")
     add("--pc", "sample the hot lines inside each kernel", metavar="INTERVAL", **optional)
     add("--metrics", "sample device-wide activity over time", metavar="INTERVAL", **optional)
+
+
+def no_such_flag(name: str, known: Iterable[str]) -> str:
+    """Names are compared without their dashes, which would make any two look alike."""
+    flags = {flag.lstrip("-"): flag for flag in known}
+    word = name.lstrip("-")
+    nearest = get_close_matches(word, flags, cutoff=0.7) or [
+        bare for bare in flags if word and (bare.startswith(word) or word.startswith(bare))
+    ]
+    offer = f" Did you mean {' or '.join(flags[bare] for bare in nearest)}?" if nearest else ""
+    return f"There is no flag {name}.{offer}"
 
 
 @cache
@@ -84,7 +97,7 @@ def parse_magic(line: str, *, has_statement: bool = True) -> tuple[dict[str, Any
             break
         name = flag.partition("=")[0] if flag.startswith("--") else flag
         if name not in actions:
-            raise ProfilerError(f"There is no flag {name}.{suggestion(name, actions)} {_HELP}")
+            raise ProfilerError(f"{no_such_flag(name, actions)} {_HELP}")
         arity = actions[name].nargs
         if (
             name == flag
@@ -99,8 +112,22 @@ def parse_magic(line: str, *, has_statement: bool = True) -> tuple[dict[str, Any
     flags = vars(parser.parse_args(words))
     output = flags["output"]
     if output is not None and (not output.isidentifier() or keyword.iskeyword(output)):
-        raise ProfilerError(f"-o needs a variable name, such as profile, not {output!r}.")
+        raise ProfilerError(
+            f"-o needs a variable name, such as profile, not {output!r}. For a file, use --save."
+        )
     return flags, line.strip()
+
+
+def refuse_late_flags(statement: str, variables: Container[str]) -> None:
+    """Python reads "f() --pc" as arithmetic, so it would run f before it failed."""
+    for found in re.finditer(r"\s(--?([\w-]+))", statement):
+        code, late = statement[: found.start()].strip(), statement[found.start(1) :]
+        # A lone word may be a magic without its %, and the flags then its own.
+        is_code = "#" not in code and not code.isidentifier() and _is_python(code)
+        if is_code and found[1] in magic_parser()._option_string_actions:
+            if found[2] in variables and _is_python(statement):
+                return
+            raise ProfilerError(f"Flags go before the statement: %gpuprofile {late} {code}")
 
 
 def _is_value(rest: str, has_statement: bool) -> bool:

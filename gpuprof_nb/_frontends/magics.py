@@ -22,7 +22,7 @@ from .._errors import ProfilerError
 from .baseline import Baseline
 from .cell import Cell
 from .completion import register_completion
-from .flags import magic_parser, parse_magic
+from .flags import magic_parser, parse_magic, refuse_late_flags
 
 if TYPE_CHECKING:
     from .cluster import ClusterRun
@@ -82,6 +82,9 @@ class GpuProfileMagics(Magics):
     ) -> Any:
         """Profile the GPU work of a cell, or of a statement given after the flags."""
         __tracebackhide__ = True
+        if cell is None and line.strip() in ("-h", "--help"):
+            print(GpuProfileMagics.gpuprofile.__doc__)
+            return None
         code, profiling = self._prepare(line, cell, local_ns)
         if code.awaits:
             raise ProfilerError(
@@ -107,6 +110,8 @@ class GpuProfileMagics(Magics):
         if embed and not hasattr(self.shell, "kernel"):
             raise ProfilerError("--embed needs a notebook. In a terminal, use --save.")
         variables = self.shell.user_ns | (local_ns or {})
+        if cell is None:
+            refuse_late_flags(statement, variables)
         baseline = Baseline.named(flags.pop("baseline"), variables, output)
         cluster = flags.pop("cluster")
         session = Session(**flags)
@@ -159,6 +164,7 @@ def _body(cell: str | None, statement: str) -> str:
         raise ProfilerError("%gpuprofile needs a statement. For a whole cell, use %%gpuprofile.")
     if cell is not None and statement and not statement.startswith("#"):
         raise ProfilerError(
-            f"%%gpuprofile takes only flags on its line, not {statement!r}. Put the code below it."
+            f"%%gpuprofile takes only flags on its line, not {statement!r}. Put the code below it,"
+            ' and no space in a value, as in "--counters memory,roofline" or "--delay 2s".'
         )
     return statement if cell is None else cell

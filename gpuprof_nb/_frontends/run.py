@@ -2,7 +2,9 @@
 
 import argparse
 import os
+import re
 import runpy
+import shutil
 import sys
 import threading
 from dataclasses import replace
@@ -15,7 +17,7 @@ from .._capture.origin import Origin, source_lines
 from .._capture.session import Session
 from .._errors import ProfilerError
 from .baseline import Baseline
-from .flags import add_session_flags
+from .flags import add_session_flags, magic_parser, no_such_flag
 from .rank_files import footnote, is_one_of_many, path_for, this_process
 
 # A longer script shows only the lines that launched or waited.
@@ -24,6 +26,7 @@ _SHORT_SCRIPT = 40
 
 def run_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     parser.usage = "gpuprof run [FLAGS] (SCRIPT | -m MODULE) [ARGUMENTS]"
+    parser.description = "Profile a Python program. What follows its name is passed to it."
     parser.add_argument("--baseline", metavar="FILE", help="compare with the profile in this file")
     add_session_flags(parser)
     return parser
@@ -32,12 +35,17 @@ def run_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
 def _split(words: list[str]) -> tuple[dict[str, Any], list[str], bool]:
     """Our flags end at the program's name. argparse would take that for --counters' value."""
     parser = run_parser(argparse.ArgumentParser(prog="gpuprof run", allow_abbrev=False))
+    actions = parser._option_string_actions
     ours, rest = [], list(words)
     while rest and rest[0].startswith("-") and rest[0] not in ("-m", "--"):
         ours.append(rest.pop(0))
-        arity = getattr(parser._option_string_actions.get(ours[-1]), "nargs", 0)
+        if (name := ours[-1].partition("=")[0]) not in actions:
+            if name in magic_parser()._option_string_actions:
+                parser.error(f"{name} is for the magic alone. To keep the profile, use --save.")
+            parser.error(f"{no_such_flag(name, actions)} --help lists the flags.")
+        arity = getattr(actions.get(ours[-1]), "nargs", 0)
         optional = arity == "?" and len(rest) > 1 and not _starts_flag_or_script(rest[0])
-        if rest and (arity is None or optional):
+        if rest and rest[0] not in actions and (arity is None or optional):
             ours[-1] += f"={rest.pop(0)}"
     flags, is_module = vars(parser.parse_args(ours)), rest[:1] == ["-m"]
     program = rest[1:] if rest[:1] in (["-m"], ["--"]) else rest
@@ -64,9 +72,7 @@ def run(words: list[str]) -> int:
         quiet, baseline = (quiet, baseline) if place.rank == 0 else (True, None)
     sys.argv = list(program)
     sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(name))
-    if not is_module and not os.path.exists(name):
-        raise ProfilerError(f"There is no script {name}. For a module, use -m.")
-    file = _module_file(name) if is_module else os.path.abspath(name)
+    file = _module_file(name) if is_module else _script_file(name)
     lines = source_lines(file)
     shown = range(1, len(lines) + 1) if len(lines) <= _SHORT_SCRIPT else range(0)
     session._origin = Origin(file, [], lines, shown)
@@ -83,6 +89,19 @@ def run(words: list[str]) -> int:
     if baseline and os.getpid() == process and not status:
         baseline.print(session.profile, apart=not quiet)
     return status or int(bool(session._keeper and session._keeper.failure))
+
+
+def _script_file(name: str) -> str:
+    if re.fullmatch(r"python[\d.]*", os.path.basename(name)) and shutil.which(name):
+        raise ProfilerError(f'Leave out "{name}". The script runs in the Python that runs gpuprof.')
+    if not os.path.exists(name):
+        raise ProfilerError(f"There is no script {name}. For a module, use -m.")
+    if name.endswith(".ipynb"):
+        raise ProfilerError(
+            f"{name} is a notebook, and not a script. Open it, run %load_ext gpuprof_nb, and put"
+            " %%gpuprofile on a cell."
+        )
+    return os.path.abspath(name)
 
 
 def _module_file(name: str) -> str:
