@@ -10,6 +10,7 @@
 #include "core/text.h"
 #include "cuda/libraries.h"
 #include "cuda/records.h"
+#include "cuda/shape.h"
 
 namespace gp::cuda::activity {
 namespace {
@@ -89,16 +90,9 @@ class Decoder {
   }
 
   void kernel(const KernelRecord& record) {
-    gp_kernel work{};
+    gp_kernel work = kernel_shaped({record.gridX, record.gridY, record.gridZ},
+                                   {record.blockX, record.blockY, record.blockZ});
     work.name = kernel_name(record.name);
-    work.grid_x = record.gridX;
-    work.grid_y = record.gridY;
-    work.grid_z = record.gridZ;
-    work.block_x = static_cast<int16_t>(record.blockX);
-    work.block_y = static_cast<int16_t>(record.blockY);
-    work.block_z = static_cast<int16_t>(record.blockZ);
-    work.threads = int64_t{record.gridX} * record.gridY * record.gridZ * record.blockX *
-                   record.blockY * record.blockZ;
     work.registers = static_cast<int16_t>(record.registersPerThread);
     work.shared_bytes = record.staticSharedMemory + record.dynamicSharedMemory;
     work.local_bytes = static_cast<int32_t>(record.localMemoryPerThread);

@@ -3,26 +3,20 @@
 #include "core/backend.h"
 #include "core/text.h"
 #include "cuda/libraries.h"
+#include "cuda/shape.h"
 
 namespace gp::cuda {
 namespace {
 
 template <class Shape>
 LaunchRequest request_for(const Shape& shape, CUfunction function, const CUpti_CallbackData& call) {
-  gp_kernel kernel{};
+  gp_kernel kernel = kernel_shaped({shape.gridDimX, shape.gridDimY, shape.gridDimZ},
+                                   {shape.blockDimX, shape.blockDimY, shape.blockDimZ});
   uint32_t device = 0;
   GP_CUPTI(cuptiGetDeviceId, call.context, &device);
   kernel.device = static_cast<int16_t>(device);
   kernel.name = intern(demangle(call.symbolName ? call.symbolName : ""));
   kernel.correlation = correlation_base("cuda") + call.correlationId;
-  kernel.grid_x = static_cast<int32_t>(shape.gridDimX);
-  kernel.grid_y = static_cast<int32_t>(shape.gridDimY);
-  kernel.grid_z = static_cast<int32_t>(shape.gridDimZ);
-  kernel.block_x = static_cast<int16_t>(shape.blockDimX);
-  kernel.block_y = static_cast<int16_t>(shape.blockDimY);
-  kernel.block_z = static_cast<int16_t>(shape.blockDimZ);
-  kernel.threads = int64_t{kernel.grid_x} * kernel.grid_y * kernel.grid_z * kernel.block_x *
-                   kernel.block_y * kernel.block_z;
   kernel.shared_bytes = static_cast<int32_t>(shape.sharedMemBytes);
   return {kernel, function, shape.hStream, contains(call.functionName, "_ptsz")};
 }
