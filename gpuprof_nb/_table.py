@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +41,21 @@ class Text:
 
     def __getitem__(self, rows: Array | slice) -> Text:
         return Text(self.codes[rows], self.values)
+
+    def where(self, test: Callable[[str], object]) -> Array:
+        """Which rows hold a string that passes the test. Each distinct one is tested once."""
+        return self._spread(np.array([bool(test(value)) for value in self.values], bool))
+
+    def equals(self, string: str) -> Array:
+        """Which rows hold this string."""
+        return self._spread(self.values == string)
+
+    def _spread(self, found: Array) -> Array:
+        # Most questions have one answer for every row, and then the codes need not be read.
+        if found.all() or not found.any():
+            return np.full(len(self), found.any())
+        rows: Array = found[self.codes]
+        return rows
 
 
 Column = Array | Text
@@ -108,6 +124,10 @@ class Table:
         column = self._columns[name]
         assert isinstance(column, Text)
         return column
+
+    def _named(self, pattern: re.Pattern[str]) -> Array:
+        """Which rows have a name that the pattern finds."""
+        return self._text("name").where(pattern.search)
 
     def _take(self, rows: Array | slice) -> Table:
         return Table({name: column[rows] for name, column in self._columns.items()})

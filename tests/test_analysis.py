@@ -46,3 +46,11 @@ def test_an_empty_profile_has_empty_tables():
 def test_an_unknown_column_lists_the_known_ones():
     with pytest.raises(gp.ProfilerError, match="The columns are: name, start_ns"):
         gp.Profile().ranges["nmae"]
+
+
+@given(st.lists(st.sampled_from(["", "a", "ab", "b"])), st.sampled_from(["", "a", "c"]))
+def test_text_finds_the_rows_that_a_test_of_each_row_finds(strings, wanted):
+    # A slice keeps strings that none of its rows holds.
+    text, strings = Text.of(strings)[1:], strings[1:]
+    assert text.equals(wanted).tolist() == [string == wanted for string in strings]
+    assert text.where(lambda string: wanted in string).tolist() == [wanted in s for s in strings]

@@ -56,15 +56,8 @@ def observed(profile: Profile, busy: Intervals) -> Intervals:
     return union(starts, ends)
 
 
-def named(table: Table, pattern: re.Pattern[str]) -> Array:
-    """Which rows have a name that the pattern finds."""
-    names = table._text("name")
-    found: Array = np.array([bool(pattern.search(name)) for name in names.values], bool)
-    return found[names.codes] if found.any() else np.zeros(len(table), bool)
-
-
 def communicates(kernels: Table) -> Array:
-    return named(kernels, _COMMUNICATION)
+    return kernels._named(_COMMUNICATION)
 
 
 def _by_device(kernels: Table, talking: Array) -> list[tuple[Intervals, Intervals]]:

@@ -41,7 +41,7 @@ def counters_by_name(profile: Profile) -> list[Counter]:
 def counter_of_runs(profile: Profile, name: str, runs: Array) -> Array:
     """One counter for the given sorted rows of `kernels`, with NaN where it was not measured."""
     names = profile.counters._text("name")
-    rows = (names.values == name)[names.codes] & np.isin(profile.counters["kernel"], runs)
+    rows = names.equals(name) & np.isin(profile.counters["kernel"], runs)
     values = np.full(len(runs), np.nan)
     places = np.searchsorted(runs, profile.counters["kernel"][rows])
     values[places] = _floats(profile.counters["value"][rows])
@@ -63,7 +63,7 @@ def limit_by_name(kernels: Table) -> Array:
         return np.full(len(names.values), "", object)
     limits = kernels._text("occupancy_limit")
     shape = len(names.values), len(limits.values)
-    weights = _weights(kernels) * (limits.values != "")[limits.codes]
+    weights = _weights(kernels) * ~limits.equals("")
     keys = np.ravel_multi_index((names.codes, limits.codes), shape)
     times = np.bincount(keys, weights, shape[0] * shape[1]).reshape(shape)
     return np.where(times.any(axis=1), limits.values[times.argmax(axis=1)], "")

@@ -6,7 +6,6 @@ import numpy as np
 
 from .._profile import Profile
 from .._table import Array, Table, Text
-from .activity import named
 from .groups import group, rows_of, sum_by
 from .intervals import union
 from .joining import concatenated
@@ -16,7 +15,7 @@ _KINDS = {"operator": re.compile(r"^\w+::\w"), "module": re.compile(f"^{MODULE_P
 
 
 def has_operators(profile: Profile) -> bool:
-    return bool(named(profile.ranges, re.compile("^aten::")).any())
+    return bool(profile.ranges._named(re.compile("^aten::")).any())
 
 
 def by_operator(profile: Profile) -> Table:
@@ -24,7 +23,7 @@ def by_operator(profile: Profile) -> Table:
     launches = _launches(profile)
     return concatenated(
         [
-            _of_kind(kind, profile.ranges._take(named(profile.ranges, pattern)), launches)
+            _of_kind(kind, profile.ranges._take(profile.ranges._named(pattern)), launches)
             for kind, pattern in _KINDS.items()
         ]
     )

@@ -52,7 +52,7 @@ class Roofline:
 def roofline_of(profile: Profile) -> Roofline | None:
     """None if the roofline counters were not collected."""
     counters = profile.counters._text("name")
-    runs = np.unique(profile.counters["kernel"][(counters.values == "dram_peak")[counters.codes]])
+    runs = np.unique(profile.counters["kernel"][counters.equals("dram_peak")])
     if not len(runs):
         return None
 

@@ -139,8 +139,7 @@ def _counters(profile: Profile, row: int) -> dict[str, _Facts]:
 
 
 def _hot_lines(profile: Profile, kernel: str) -> _Facts:
-    names = profile.samples._text("name")
-    own = profile.samples._take(np.isin(names.codes, np.flatnonzero(names.values == kernel)))
+    own = profile.samples._take(profile.samples._text("name").equals(kernel))
     if not own["count"].any():
         return []
     top = hot_lines(replace(profile, samples=own))._take(slice(_HOT_LINES))

@@ -119,8 +119,7 @@ def _reasons(labels: list[str], colours: list[str], shares: Array) -> list[Reaso
 
 def _listings(profile: Profile, name: str, samples: Table) -> list[tuple[str, Listing]]:
     code = profile._code
-    names = code.instructions._text("name")
-    instructions = code.instructions._take((names.values == name)[names.codes])
+    instructions = code.instructions._take(code.instructions._text("name").equals(name))
     listings = [("Instructions", instruction_listing(samples, instructions))]
     if located := samples["count"][samples["line"] > 0].sum():
         mostly_located = 2 * located >= samples["count"].sum()

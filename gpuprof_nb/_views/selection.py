@@ -40,14 +40,14 @@ def matching(table: Table, search: str, window: tuple[int, int] | None = None) -
     """The rows whose name holds `search` in any case, and that overlap the window."""
     keep = np.ones(len(table), bool)
     if search:
-        names, wanted = table._text("name"), search.lower()
+        wanted = search.lower()
         # What is shown may be searched for too, though it is not always part of the whole name.
         shortened = "<" in search
-        found = [
-            wanted in name.lower() or (shortened and wanted in short_name(name).lower())
-            for name in names.values
-        ]
-        keep &= np.array(found, bool)[names.codes]
+        keep &= table._text("name").where(
+            lambda name: (
+                wanted in name.lower() or (shortened and wanted in short_name(name).lower())
+            )
+        )
     if window:
         keep &= (table["end_ns"] >= window[0]) & (table["start_ns"] <= window[1])
     return np.flatnonzero(keep)

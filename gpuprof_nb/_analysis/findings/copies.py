@@ -8,7 +8,6 @@ import numpy as np
 from ..._profile import Profile
 from ..._table import Array, Table
 from ..._units import counted, duration, quantity
-from ..activity import named
 from ..intervals import covered_within, union_of
 from .finding import LOOP, Finding, Place, place
 
@@ -18,7 +17,7 @@ _UPLOAD = re.compile("HtoD|Write|H2D|HOST_TO_DEVICE", re.IGNORECASE)
 
 def copy_findings(profile: Profile) -> Iterator[Finding]:
     copies = profile.transfers
-    pageable, uploads = named(copies, _PAGEABLE), named(copies, _UPLOAD)
+    pageable, uploads = copies._named(_PAGEABLE), copies._named(_UPLOAD)
     if not (pageable | uploads).any():
         return
     # A copy costs nothing while a kernel runs beside it.

@@ -9,7 +9,6 @@ from ..._names import short_name
 from ..._profile import Profile, empty_table
 from ..._table import Table
 from ..._units import counted, duration, percent
-from ..activity import named
 from ..groups import batches
 from ..intervals import union_of
 from .finding import LOOP, Finding, place
@@ -39,7 +38,7 @@ def idle_findings(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
 
 
 def _calls(profile: Profile, pattern: re.Pattern[str]) -> list[Table]:
-    return [table._take(named(table, pattern)) for table in (profile.calls, profile._chores)]
+    return [table._take(table._named(pattern)) for table in (profile.calls, profile._chores)]
 
 
 def _count(tables: list[Table]) -> int:
@@ -76,7 +75,7 @@ def _warm_up(profile: Profile, gaps: Gaps, allocations: list[Table]) -> Iterator
     launch_ns = gaps.since_call("start_ns", rows)
     # OpenCL runtimes may compile after the call has returned. The others load code inside it.
     backends = profile.kernels._text("backend")[gaps.kernel[rows]]
-    launch_ns -= gaps.since_call("end_ns", rows) * (backends.values != "opencl")[backends.codes]
+    launch_ns -= gaps.since_call("end_ns", rows) * ~backends.equals("opencl")
     chosen = launch_ns > _SLOW_LAUNCH_NS
     if chosen.any():
         firsts = np.unique(profile.kernels._text("name").codes, return_index=True)[1]

@@ -10,7 +10,7 @@ from ..._names import short_name
 from ..._profile import Profile
 from ..._table import Array, Table
 from ..._units import counted, duration, percent
-from ..activity import communicates, named
+from ..activity import communicates
 from ..counters import column_by_name, counters_by_name, limit_by_name
 from ..intervals import covered_within, shared
 from ..occupancy.launches import block_counts, rows_on
@@ -82,7 +82,7 @@ class _Kernels:
 
 def _fp32_matmul(kernels: _Kernels, device: Device, on_device: Array) -> Iterator[Finding]:
     generation = capability(str(device._limits.get("architecture", "")))
-    rows = np.flatnonzero(named(kernels.table, _FP32_MATMUL) & on_device)
+    rows = np.flatnonzero(kernels.table._named(_FP32_MATMUL) & on_device)
     if generation < 70 or not len(rows):
         return
     kernels.open[rows] = False
@@ -147,7 +147,7 @@ def _low_occupancy(kernels: _Kernels) -> Iterator[Finding]:
     table: Table = kernels.table
     occupancy = np.ma.filled(table["occupancy"], 1)
     low = (occupancy < _LOW_OCCUPANCY) & (kernels.durations >= _LONG_NS) & kernels.open
-    rows = np.flatnonzero(low & ~named(table, _TILED))
+    rows = np.flatnonzero(low & ~table._named(_TILED))
     stakes = kernels.durations[rows] * (1 - occupancy[rows] / _ENOUGH_OCCUPANCY)
     for name, own, where in kernels.costliest(rows, stakes):
         runs, code = table._take(own), kernels.names.codes[own[0]]

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..._profile import Profile
 from ..._units import counted, duration
-from ..activity import named
 from ..groups import group
 from ..intervals import covered_within, union_of
 from .finding import LOOP, Finding, place
@@ -49,7 +48,7 @@ def stall_findings(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
     stakes = np.minimum(idle, useful) * (repeats[codes] >= LOOP)
     gaps.unclaimed *= np.append(1, 1 - stakes / np.maximum(idle, 1))[period]
 
-    reads = profile.transfers["line"][named(profile.transfers, _READ)]
+    reads = profile.transfers["line"][profile.transfers._named(_READ)]
     totals = np.bincount(codes, stakes)
     for code in np.argsort(-totals)[: min(_MOST, np.count_nonzero(totals))]:
         own = codes == code

@@ -14,10 +14,7 @@ Rows = Array | slice
 
 
 def rows_on(kernels: Table, device: Device) -> Rows:
-    backends = kernels._text("backend")
-    own = np.zeros(len(kernels), bool)
-    for code in np.flatnonzero(backends.values == device.backend).tolist():
-        own |= backends.codes == code
+    own = kernels._text("backend").equals(device.backend)
     own &= kernels["device"] == device.index
     return slice(None) if own.all() else np.flatnonzero(own)
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..._table import Array, Table
 from ..._units import duration
-from ..activity import named
 from .members import Member, ranks_named
 
 # Every rank needs every other's data to finish these, so they end together.
@@ -114,7 +113,7 @@ def _improved(stated: Offset, own: Table, reference: Table, base: Offset) -> tup
 
 def _from_collectives(own: Table, reference: Table) -> tuple[int, int] | None:
     """The offset that makes the nth collectives end together, and what is left over at most."""
-    own, reference = (table._take(named(table, _SYMMETRIC)) for table in (own, reference))
+    own, reference = (table._take(table._named(_SYMMETRIC)) for table in (own, reference))
     if len(own) < _LEAST_MATCHES or own["name"].tolist() != reference["name"].tolist():
         return None
     differences = reference["end_ns"] - own["end_ns"]

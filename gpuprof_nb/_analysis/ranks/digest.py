@@ -13,7 +13,7 @@ from ..._device import Device
 from ..._errors import ProfilerError
 from ..._profile import TABLES, Profile
 from ..._table import Array, Column, Table, Text
-from ..activity import Activity, activity_of, communicates, named
+from ..activity import Activity, activity_of, communicates
 from ..findings import Finding
 from ..findings.gaps import Gaps
 from ..groups import group, sum_by
@@ -85,7 +85,7 @@ def digest_of(profile: Profile) -> Digest:
         numbers.update(group(table["device"])[0].tolist())
     collectives = spans._take(np.flatnonzero(talking)[:_COLLECTIVES])
     exposed = without(union_of(spans._take(talking)), union_of(spans._take(~talking)))
-    in_collectives = union_of(profile.ranges._take(named(profile.ranges, _HOST_COLLECTIVE)))
+    in_collectives = union_of(profile.ranges._take(profile.ranges._named(_HOST_COLLECTIVE)))
     return Digest(
         start_ns=int(profile.start_ns),
         end_ns=int(profile.end_ns),
