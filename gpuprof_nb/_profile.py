@@ -159,9 +159,10 @@ class Profile:
 
     def findings(self) -> list[Finding]:
         """What to change, with the most time at stake first."""
+        from ._analysis.activity import Usage
         from ._analysis.findings import findings_of
 
-        return findings_of(self)
+        return findings_of(Usage(self))
 
     def ranks(self) -> Table:
         """One row per process: where its time went, and how its clock stands to the others'."""

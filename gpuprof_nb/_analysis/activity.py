@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,20 +31,61 @@ class Activity:
         return self.observed_ns - self.busy_ns
 
 
+@dataclass(frozen=True)
+class Communication:
+    """Of one device."""
+
+    total_ns: int
+    exposed: Intervals
+    """When this device communicated and computed nothing, whatever the others did."""
+
+
+class Usage:
+    """How the devices were used, worked out once for all the parts of one report.
+
+    It is as large as the profile has gaps, so nothing keeps it beyond that report.
+    """
+
+    def __init__(self, profile: Profile, busy: Intervals | None = None) -> None:
+        """`busy` is the union of all work, for a caller that has it already."""
+        busy = busy or union_of(profile.kernels, profile.transfers)
+        whole = _observed(profile, busy)
+        self.profile = profile
+        self.busy_ns, self.observed_ns = length(busy), length(whole)
+        self.idle = without(whole, busy)
+
+    @cached_property
+    def communication(self) -> list[Communication]:
+        """For each device that communicates."""
+        kernels = self.profile.kernels
+        talking, found = communicates(kernels), []
+        for device in group(kernels["device"][talking])[0]:
+            own = kernels["device"] == device
+            talk, compute = _spans(kernels, own & talking), _spans(kernels, own & ~talking)
+            found.append(Communication(length(talk), without(talk, compute)))
+        return found
+
+    def activity(self) -> Activity:
+        kernels = self.profile.kernels
+        only_computes = not self.communication and not len(self.profile.transfers)
+        return Activity(
+            self.observed_ns,
+            self.busy_ns,
+            self.busy_ns if only_computes else length(_spans(kernels, ~communicates(kernels))),
+            sum(device.total_ns for device in self.communication),
+            sum(length(device.exposed) for device in self.communication),
+        )
+
+
 def activity_of(profile: Profile) -> Activity:
-    kernels, busy = profile.kernels, union_of(profile.kernels, profile.transfers)
-    talking = communicates(kernels)
-    devices = _by_device(kernels, talking)
-    return Activity(
-        length(observed(profile, busy)),
-        length(busy),
-        length(union(kernels["start_ns"][~talking], kernels["end_ns"][~talking])),
-        sum(length(talk) for talk, _ in devices),
-        sum(length(without(talk, compute)) for talk, compute in devices),
-    )
+    return Usage(profile).activity()
 
 
-def observed(profile: Profile, busy: Intervals) -> Intervals:
+def communicates(kernels: Table) -> Array:
+    return kernels._named(_COMMUNICATION)
+
+
+def _observed(profile: Profile, busy: Intervals) -> Intervals:
     """When the session was collecting, or the work that it had collected was running."""
     starts, ends = union_of(profile._windows)
     if not len(starts):
@@ -56,16 +98,5 @@ def observed(profile: Profile, busy: Intervals) -> Intervals:
     return union(starts, ends)
 
 
-def communicates(kernels: Table) -> Array:
-    return kernels._named(_COMMUNICATION)
-
-
-def _by_device(kernels: Table, talking: Array) -> list[tuple[Intervals, Intervals]]:
-    """For each device that communicates, when it does that and when it computes."""
-
-    def spans(rows: Array) -> Intervals:
-        return union(kernels["start_ns"][rows], kernels["end_ns"][rows])
-
-    devices = kernels["device"]
-    own = (devices == device for device in group(devices[talking])[0])
-    return [(spans(rows & talking), spans(rows & ~talking)) for rows in own]
+def _spans(kernels: Table, rows: Array) -> Intervals:
+    return union(kernels["start_ns"][rows], kernels["end_ns"][rows])

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._table import Array, Table
 from .groups import batches
+from .joining import column_of
 
 Intervals = tuple[Array, Array]
 
@@ -12,12 +13,12 @@ def union(starts: Array, ends: Array) -> Intervals:
     """The same time as sorted intervals that neither overlap nor touch."""
     if len(starts) == 0:
         return starts, ends
-    if (starts[1:] < starts[:-1]).any():
-        order = np.argsort(starts, kind="stable")
-        starts, ends = starts[order], ends[order]
+    starts, ends = _by_start(starts, ends)
     reach = np.maximum.accumulate(ends)
-    gaps = starts[1:] > reach[:-1]
-    return starts[np.r_[True, gaps]], reach[np.r_[gaps, True]]
+    lasts = np.flatnonzero(np.append(starts[1:] > reach[:-1], True))
+    ends = reach[lasts]
+    del reach
+    return np.append(starts[0], starts[1:][lasts[:-1]]), ends
 
 
 def contains(starts: Array, ends: Array, times: Array) -> Array:
@@ -48,9 +49,7 @@ def covered_within(cover: Intervals, starts: Array, ends: Array) -> Array:
 
 def shared(starts: Array, ends: Array) -> Intervals:
     """The time that two or more intervals cover, sorted and disjoint."""
-    if (starts[1:] < starts[:-1]).any():
-        order = np.argsort(starts, kind="stable")
-        starts, ends = starts[order], ends[order]
+    starts, ends = _by_start(starts, ends)
     until = np.minimum(ends[1:], np.maximum.accumulate(ends)[:-1])
     overlaps = starts[1:] < until
     return union(starts[1:][overlaps], until[overlaps])
@@ -70,11 +69,16 @@ def without(whole: Intervals, holes: Intervals) -> Intervals:
 
 def union_of(*tables: Table) -> Intervals:
     """The time that the rows of these tables cover."""
-    return union(
-        np.concatenate([table["start_ns"] for table in tables]),
-        np.concatenate([table["end_ns"] for table in tables]),
-    )
+    return union(column_of(tables, "start_ns"), column_of(tables, "end_ns"))
 
 
 def length(intervals: Intervals) -> int:
-    return int((intervals[1] - intervals[0]).sum())
+    # The two sums may wrap around, but their difference is still exact.
+    return int(np.subtract(intervals[1].sum(), intervals[0].sum()))
+
+
+def _by_start(starts: Array, ends: Array) -> Intervals:
+    if not (starts[1:] < starts[:-1]).any():
+        return starts, ends
+    order = np.argsort(starts, kind="stable")
+    return starts[order], ends[order]

@@ -60,6 +60,14 @@ def concatenated(tables: Sequence[Table]) -> Table:
     return Table({name: _column([table._columns[name] for table in filled]) for name in names})
 
 
+def column_of(tables: Sequence[Table], name: str) -> Array:
+    """One column of the tables, end to end. It is not copied if only one of them has rows."""
+    filled = [np.asarray(table[name]) for table in tables if len(table)]
+    if len(filled) > 1:
+        return np.concatenate(filled)
+    return filled[0] if filled else np.asarray(tables[0][name])
+
+
 def _column(pieces: Sequence[Column]) -> Column:
     if texts := [piece for piece in pieces if isinstance(piece, Text)]:
         every = Text.of(value for text in texts for value in text.values)

@@ -12,10 +12,10 @@ def device_word(profile: Profile) -> str:
     return "GPU" if {device.kind for device in profile.devices} == {"gpu"} else "device"
 
 
-def headline(profile: Profile, summary: Table, lines: Table) -> str:
+def headline(profile: Profile, summary: Table, lines: Table, busy_ns: int) -> str:
     wall = 0 if profile._lacks_start_times else profile.end_ns - profile.start_ns
     parts = [f"{duration(wall)} in all"] if wall > 0 else []
-    parts.append(_work(profile, wall))
+    parts.append(_work(profile, wall, busy_ns))
     if replayed := int(summary["replayed"].sum()):
         parts.append(f"{replayed:,} replayed{REPLAYED}")
     if waited := length(union_of(profile._waits)):
@@ -25,7 +25,7 @@ def headline(profile: Profile, summary: Table, lines: Table) -> str:
     return SEPARATOR.join(parts)
 
 
-def _work(profile: Profile, wall: int) -> str:
+def _work(profile: Profile, wall: int, busy: int) -> str:
     word, kernels, copies = device_word(profile), len(profile.kernels), len(profile.transfers)
     if not kernels and not copies:
         return f"No {word} work was recorded"
@@ -33,7 +33,6 @@ def _work(profile: Profile, wall: int) -> str:
         return counted(kernels, "kernel")
     if len(profile.devices) > 1:
         word = f"at least one of {counted(len(profile.devices), word)}"
-    busy = length(union_of(profile.kernels, profile.transfers))
     share = f" ({percent(busy / wall)})" if 0 < busy <= wall else ""
     work = counted(kernels, "kernel")
     if copies:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from .._analysis.findings import Finding
+from .._analysis.activity import Usage
+from .._analysis.findings import Finding, findings_of
 from .._names import clipped
 from .._profile import Profile
 from .._units import REPLAYED, counted
@@ -41,11 +42,12 @@ class Report:
 
 def report_of(profile: Profile) -> Report:
     summary, lines = profile.summary(), profile.lines()
+    busy_ns, findings = _busy_and_findings(profile)
     return Report(
-        headline(profile, summary, lines),
+        headline(profile, summary, lines, busy_ns),
         device_word(profile),
         annotate(profile, lines),
-        profile.findings(),
+        findings,
         kernel_table(profile, summary),
         operator_tables(profile),
         REPLAY_FOOTNOTE if summary["replayed"].any() else "",
@@ -54,6 +56,12 @@ def report_of(profile: Profile) -> Report:
         what_ifs(profile, _WHAT_IFS),
         shown_notes(profile),
     )
+
+
+def _busy_and_findings(profile: Profile) -> tuple[int, list[Finding]]:
+    """Apart from the rest, so that the gaps are freed before it needs memory."""
+    usage = Usage(profile)
+    return usage.busy_ns, findings_of(usage)
 
 
 def shown_notes(profile: Profile) -> list[str]:

@@ -209,3 +209,19 @@ def test_the_views_of_a_thousand_ranks_are_small_and_keep_the_straggler_and_user
     assert "<script" not in page
     assert len(text.splitlines()) < 60
     assert "\n     rank 617  " in text
+
+
+@pytest.mark.parametrize(("talkers", "exposed_ms"), [([0], [4]), ([0, 1], [4, 1])])
+def test_one_gpus_computing_does_not_hide_anothers_communication(talkers, exposed_ms):
+    # GPU 1 computes for the first 3 ms of a collective that takes 4.
+    kernels = {
+        "name": Text.of(["gemm", *[ALL_REDUCE] * len(talkers)]),
+        "device": np.array([1, *talkers], np.int32),
+        "start_ns": np.full(1 + len(talkers), MS),
+        "end_ns": np.array([4, *[5] * len(talkers)]) * MS,
+    }
+    digest = digest_of(gp.Profile(kernels=completed("kernels", kernels), end_ns=6 * MS))
+    (finding,) = (each for each in digest.findings if each.kind == "exposed_communication")
+    assert digest.activity.exposed_ns == sum(exposed_ms) * MS
+    assert digest.so_far["exposed_ns"][-1] == finding.at_stake_ns == np.mean(exposed_ms) * MS
+    assert (np.diff(digest.so_far["exposed_ns"]) <= np.diff(digest.so_far["busy_ns"])).all()

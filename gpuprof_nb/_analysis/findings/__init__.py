@@ -1,6 +1,6 @@
 """What to change, ranked by the time at stake."""
 
-from ..._profile import Profile
+from ..activity import Usage
 from .communication import communication_findings
 from .copies import copy_findings
 from .finding import Finding
@@ -14,7 +14,9 @@ __all__ = ["Finding", "findings_of", "ranked"]
 _LEAST_SHARE, _LEAST_IDLE_NS = 0.05, 500_000
 
 
-def findings_of(profile: Profile) -> list[Finding]:
+def findings_of(usage: Usage, gaps: Gaps | None = None) -> list[Finding]:
+    """`gaps` is for a caller that has them already. Their time gets claimed."""
+    profile = usage.profile
     if not len(profile.kernels) and not len(profile.transfers):
         return []
     found = [*kernel_findings(profile)]
@@ -22,11 +24,11 @@ def findings_of(profile: Profile) -> list[Finding]:
     if profile._lacks_start_times or incomplete:
         # Nothing is known of what else the device did.
         return ranked(found, int(profile.kernels._durations().sum()))
-    gaps = Gaps(profile)
-    found += [*copy_findings(profile), *communication_findings(profile)]
+    found += [*copy_findings(profile), *communication_findings(usage)]
     if profile.kernels["replayed"].any():
         # The gaps are then the profiler's own.
-        return ranked(found, gaps.busy_ns)
+        return ranked(found, usage.busy_ns)
+    gaps = Gaps(usage) if gaps is None else gaps
     idle = [each for each in idle_findings(profile, gaps) if each.at_stake_ns >= _LEAST_IDLE_NS]
     return ranked(idle + found, gaps.observed_ns)
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from ..._profile import Profile
 from ..._table import Array
-from ..activity import observed
+from ..activity import Usage
 from ..groups import rows_of
-from ..intervals import Intervals, covered_within, length, union_of, without
+from ..intervals import Intervals, covered_within
 from .finding import Place, place
 
 LAUNCH_GAP_NS = 200_000
@@ -33,12 +33,9 @@ class Claim:
 class Gaps:
     """Each cause claims its time from `unclaimed`, so no idle time is counted twice."""
 
-    def __init__(self, profile: Profile) -> None:
-        busy = union_of(profile.kernels, profile.transfers)
-        whole = observed(profile, busy)
-        self.busy_ns, self.observed_ns = length(busy), length(whole)
-        self.starts, self.ends = without(whole, busy)
-        del busy
+    def __init__(self, usage: Usage) -> None:
+        profile, self.observed_ns = usage.profile, usage.observed_ns
+        self.starts, self.ends = usage.idle
         self.long = self.ends - self.starts >= LAUNCH_GAP_NS
         self.kernel = rows_of(profile.kernels["start_ns"], self.ends)
         """The row of the kernel that ended the gap, or -1."""

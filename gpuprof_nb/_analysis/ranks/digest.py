@@ -13,11 +13,11 @@ from ..._device import Device
 from ..._errors import ProfilerError
 from ..._profile import TABLES, Profile
 from ..._table import Array, Column, Table, Text
-from ..activity import Activity, activity_of, communicates
-from ..findings import Finding
+from ..activity import Activity, Usage, communicates
+from ..findings import Finding, findings_of
 from ..findings.gaps import Gaps
 from ..groups import group, sum_by
-from ..intervals import Intervals, covered_within, length, union_of, without
+from ..intervals import Intervals, covered_within, length, union_of
 from .kernel_times import sketch_of
 
 _MARK = b"gpuprof digest 1"
@@ -53,7 +53,10 @@ class Digest:
     own_time: Table
     """By `line`: `device_ns` of work but for communication, and `idle_ns` ahead of any work."""
     so_far: Table
-    """At even steps of `time_ns`, the `busy_ns` and `exposed_ns` (communication alone) so far."""
+    """At even steps of `time_ns`, the `busy_ns` and `exposed_ns` so far.
+
+    The second is the mean over the devices that communicate, so that it too is a share of time.
+    """
     collectives: Table
     """The first few communication kernels."""
     findings: list[Finding]
@@ -77,15 +80,23 @@ class Digest:
 
 def digest_of(profile: Profile) -> Digest:
     kernels, transfers = profile.kernels, profile.transfers
-    talking = communicates(kernels)
     spans = Table({name: kernels._columns[name] for name in ("name", "start_ns", "end_ns")})
-    busy, summary = union_of(kernels, transfers), profile.summary()
+    collectives = spans._take(np.flatnonzero(communicates(kernels))[:_COLLECTIVES])
+    summary, lines = profile.summary(), profile.lines()
+    sketch = sketch_of(kernels, summary)
     numbers = {device.index for device in profile.devices}
     for table in (kernels, transfers, profile.metrics):
         numbers.update(group(table["device"])[0].tolist())
-    collectives = spans._take(np.flatnonzero(talking)[:_COLLECTIVES])
-    exposed = without(union_of(spans._take(talking)), union_of(spans._take(~talking)))
     in_collectives = union_of(profile.ranges._take(profile.ranges._named(_HOST_COLLECTIVE)))
+
+    busy = union_of(kernels, transfers)
+    usage = Usage(profile, busy)
+    so_far = _so_far(usage, busy)
+    last_work_ns = int(busy[1][-1] if len(busy[1]) else profile.start_ns)
+    del busy
+    activity = usage.activity()
+    has_gaps = (len(kernels) or len(transfers)) and not profile._lacks_start_times
+    gaps = Gaps(usage) if has_gaps else None
     return Digest(
         start_ns=int(profile.start_ns),
         end_ns=int(profile.end_ns),
@@ -98,15 +109,15 @@ def digest_of(profile: Profile) -> Digest:
         source=list(profile._source.lines),
         shown=(profile._source.shown.start, profile._source.shown.stop),
         summary=summary._with(name=Text.of(summary["name"])),
-        sketch=sketch_of(kernels, summary),
-        lines=profile.lines(),
-        activity=activity_of(profile),
-        last_work_ns=int(busy[1][-1] if len(busy[1]) else profile.start_ns),
+        sketch=sketch,
+        lines=lines,
+        activity=activity,
+        last_work_ns=last_work_ns,
         host_collective_ns=length(in_collectives),
-        own_time=_own_time(profile, in_collectives),
-        so_far=_so_far(profile, busy, exposed),
+        own_time=_own_time(profile, gaps, in_collectives),
+        so_far=so_far,
         collectives=collectives._with(name=Text.of(collectives["name"])),
-        findings=profile.findings(),
+        findings=findings_of(usage, gaps),
     )
 
 
@@ -116,12 +127,11 @@ def collective_waits(digests: Sequence[Digest]) -> Array:
     return talk if talk.all() else np.array([digest.host_collective_ns for digest in digests])
 
 
-def _own_time(profile: Profile, in_collectives: Intervals) -> Table:
+def _own_time(profile: Profile, gaps: Gaps | None, in_collectives: Intervals) -> Table:
     kernels, transfers = profile.kernels, profile.transfers
     lines = [kernels["line"], transfers["line"]]
     times = [kernels._durations() * ~communicates(kernels), transfers._durations()]
-    if (len(kernels) or len(transfers)) and not profile._lacks_start_times:
-        gaps = Gaps(profile)
+    if gaps is not None:
         lines.append(gaps.lines * gaps.followed)
         times.append(gaps.ends - gaps.starts - gaps.during(in_collectives))
     distinct, codes = group(np.concatenate(lines))
@@ -135,15 +145,18 @@ def _own_time(profile: Profile, in_collectives: Intervals) -> Table:
     )
 
 
-def _so_far(profile: Profile, busy: Intervals, exposed: Intervals) -> Table:
+def _so_far(usage: Usage, busy: Intervals) -> Table:
+    profile = usage.profile
     start, end = int(busy[0].min(initial=profile.start_ns)), busy[1].max(initial=profile.end_ns)
     times = start + np.linspace(0, int(end) - start, _BINS + 1).astype(np.int64)
-    starts = np.full(len(times), start)
+    starts, exposed = np.full(len(times), start), np.zeros(len(times), np.int64)
+    for device in usage.communication:
+        exposed += covered_within(device.exposed, starts, times)
     return Table(
         {
             "time_ns": times,
             "busy_ns": covered_within(busy, starts, times),
-            "exposed_ns": covered_within(exposed, starts, times),
+            "exposed_ns": exposed // max(len(usage.communication), 1),
         }
     )
 
