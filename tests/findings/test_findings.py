@@ -120,6 +120,8 @@ def test_work_that_waits_before_its_first_run_is_not_warming_up():
 
 def test_kernels_that_a_filter_left_out_are_not_taken_for_idle_time(cl_notebook, tmp_path):
     cl_notebook["time"] = time
+    # A first launch compiles its kernel, and the sleep would pass for part of that.
+    cl_notebook.profile("work.add(); work.twice()")
     body = "work.add()\nwork.twice(); time.sleep(0.05)\nwork.add()"
     assert "host_busy" in kinds(cl_notebook.profile(body, "--kernel 'add|twice'"))
     cl_notebook.profile(body, f"--kernel add --save {tmp_path / 'some.gpuprof'}")
