@@ -153,9 +153,9 @@ class Profile:
 
     def lines(self) -> Table:
         """One row per source line that launched work or waited for it."""
-        from ._analysis.lines import by_line
+        from ._analysis.lines import by_line, by_site
 
-        return by_line(self)
+        return by_line(by_site(self), self._source)
 
     def findings(self) -> list[Finding]:
         """What to change, with the most time at stake first."""

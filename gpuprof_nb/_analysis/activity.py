@@ -8,7 +8,7 @@ import numpy as np
 
 from .._profile import Profile
 from .._table import Array, Table
-from .groups import group
+from .groups import distinct_in
 from .intervals import Intervals, length, union, union_of, without
 
 _COMMUNICATION = re.compile(r"^(void )?([nr]ccl|msccl|oneccl|nvshmem)", re.IGNORECASE)
@@ -59,7 +59,7 @@ class Usage:
         """For each device that communicates."""
         kernels = self.profile.kernels
         talking, found = communicates(kernels), []
-        for device in group(kernels["device"][talking])[0]:
+        for device in distinct_in(kernels["device"][talking]):
             own = kernels["device"] == device
             talk, compute = _spans(kernels, own & talking), _spans(kernels, own & ~talking)
             found.append(Communication(length(talk), without(talk, compute)))

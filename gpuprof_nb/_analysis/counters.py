@@ -1,11 +1,13 @@
 """Counters and launch figures by kernel name. Each array is indexed by the name's code."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._profile import Profile
 from .._table import Array, Table
+from .groups import batches
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ def counters_by_name(profile: Profile) -> list[Counter]:
     kernels, counters = profile.kernels._text("name"), profile.counters
     names, units = counters._text("name"), counters._text("unit")
     runs, values = counters["kernel"], _floats(counters["value"])
-    codes, times = kernels.codes[runs], _weights(profile.kernels)[runs]
+    codes, times = kernels.codes[runs], _weights(profile.kernels, runs)
     keys = names.codes.astype(np.int64) * len(units.values) + units.codes
     found = []
     for first in np.sort(np.unique(keys, return_index=True)[1]):
@@ -48,12 +50,24 @@ def counter_of_runs(profile: Profile, name: str, runs: Array) -> Array:
     return values
 
 
-def column_by_name(kernels: Table, column: str) -> Array:
-    """The mean of a column weighted by run time, or NaN where no run has it."""
-    names = kernels._text("name")
-    if column not in kernels:
-        return np.full(len(names.values), np.nan)
-    return _means(names.codes, _floats(kernels[column]), _weights(kernels), len(names.values))
+def columns_by_name(kernels: Table, *columns: str) -> Array:
+    """A row for each column: its means weighted by run time, or NaN where no run has it."""
+    groups = len(kernels._text("name").values)
+    given = {place: kernels[name] for place, name in enumerate(columns) if name in kernels}
+    sums, unknown_times = np.zeros((2, len(columns), groups))
+    times = np.zeros(groups)
+    with np.errstate(invalid="ignore", over="ignore"):
+        for rows, codes, weights in _weighted_runs(kernels):
+            np.add.at(times, codes, weights)
+            for place, column in given.items():
+                values = _floats(column[rows])
+                if not (known := np.isfinite(values)).all():
+                    values[~known] = 0
+                    np.add.at(unknown_times[place], codes, weights * ~known)
+                np.add.at(sums[place], codes, values * weights)
+        means: Array = sums / (times - unknown_times)
+    means[[name not in kernels for name in columns]] = np.nan
+    return means
 
 
 def limit_by_name(kernels: Table) -> Array:
@@ -62,21 +76,27 @@ def limit_by_name(kernels: Table) -> Array:
     if "occupancy_limit" not in kernels or not len(kernels):
         return np.full(len(names.values), "", object)
     limits = kernels._text("occupancy_limit")
-    shape = len(names.values), len(limits.values)
-    weights = _weights(kernels) * ~limits.equals("")
-    keys = np.ravel_multi_index((names.codes, limits.codes), shape)
-    times = np.bincount(keys, weights, shape[0] * shape[1]).reshape(shape)
+    times = np.zeros((len(names.values), len(limits.values)))
+    for rows, codes, weights in _weighted_runs(kernels):
+        np.add.at(times.ravel(), codes * len(limits.values) + limits.codes[rows], weights)
+    times[:, limits.values == ""] = 0
     return np.where(times.any(axis=1), limits.values[times.argmax(axis=1)], "")
 
 
-def _weights(kernels: Table) -> Array:
-    weights = np.empty(len(kernels))
-    np.subtract(kernels["end_ns"], kernels["start_ns"], out=weights)
-    return np.maximum(weights, 1, out=weights)
+def _weighted_runs(kernels: Table) -> Iterator[tuple[slice, Array, Array]]:
+    """Each batch of rows, with the codes of their names and their weights."""
+    codes = kernels._text("name").codes
+    for rows in batches(len(kernels)):
+        yield rows, codes[rows].astype(np.intp), _weights(kernels, rows)
+
+
+def _weights(kernels: Table, rows: Array | slice) -> Array:
+    weights: Array = np.maximum(kernels["end_ns"][rows] - kernels["start_ns"][rows], 1.0)
+    return weights
 
 
 def _floats(column: Array) -> Array:
-    floats: Array = np.ma.filled(column, 0).astype(float)
+    floats: Array = np.ma.getdata(column).astype(float)
     if np.ma.is_masked(column):
         floats[np.ma.getmaskarray(column)] = np.nan
     return floats
@@ -86,7 +106,5 @@ def _means(codes: Array, values: Array, weights: Array, groups: int) -> Array:
     known = np.isfinite(values)
     if not known.all():
         codes, values, weights = codes[known], values[known], weights[known]
-    # Each bincount would otherwise widen the codes for itself.
-    codes = codes.astype(np.intp, copy=False)
     with np.errstate(invalid="ignore", over="ignore"):
         return np.bincount(codes, values * weights, groups) / np.bincount(codes, weights, groups)

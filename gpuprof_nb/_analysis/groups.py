@@ -16,16 +16,33 @@ def sum_by(codes: Array, values: Array, groups: int) -> Array:
     return sums
 
 
+def count_by(codes: Array, groups: int) -> Array:
+    """The size of each group. `numpy.bincount` would first copy all the codes to widen them."""
+    counts = np.zeros(groups, np.int64)
+    np.add.at(counts, codes, 1)
+    return counts
+
+
 def group(keys: Array) -> tuple[Array, Array]:
     """The distinct integers in order, and each key's place among them."""
-    if not len(keys) or int(keys.max()) - int(keys.min()) > len(keys):
+    least, most = (keys.min(), keys.max()) if len(keys) else (0, 0)
+    if int(most) - int(least) >= len(keys):
         distinct = np.unique(keys)
         return distinct, np.searchsorted(distinct, keys)
-    least = keys.min()
     offsets = np.subtract(keys, least, dtype=np.int64)
     present = np.bincount(offsets) > 0
     distinct = (np.flatnonzero(present) + least).astype(keys.dtype)
     return distinct, offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+
+
+def distinct_in(keys: Array) -> Array:
+    """The distinct integers in order, for a long column that holds few."""
+    found: set[int] = set()
+    for rows in batches(len(keys)):
+        possible = range(int(keys[rows].min()), int(keys[rows].max()) + 1)
+        if not all(key in found for key in possible):
+            found.update(group(keys[rows])[0].tolist())
+    return np.array(sorted(found), keys.dtype)
 
 
 def sort_by(codes: Array, values: Array, groups: int) -> Array:

@@ -2,68 +2,72 @@
 
 import numpy as np
 
-from .._profile import Profile
+from .._profile import Profile, Source
 from .._table import Array, Table, Text
-from .groups import group, sum_by
+from .groups import batches, group, sum_by
 from .nesting import outermost
-from .summary import replayed_runs
+
+_COSTS = ("kernels", "gpu_ns", "transfers", "transfer_ns", "wait_ns", "replayed")
 
 
-def by_line(profile: Profile) -> Table:
-    """One row per line of the profiled cell. Line 0 holds the work that has no line."""
-    tables = _tables(profile)
-    lines, totals = _totals(tables, [table["line"] for table in tables])
-    source = Text.of(profile._source.text(line) for line in lines.tolist())
-    return Table({"line": lines, "source": source, **totals})
+def by_site(profile: Profile) -> Table:
+    """One row per line of the cell and line that it reached in a function from another cell.
 
-
-def by_inner_line(profile: Profile) -> Table:
-    """Splits each cell line by the line that it reached in a function from another cell."""
-    tables = _tables(profile)
+    This is the one pass over the events. The tables by line are made from its few rows.
+    """
+    tables = profile.kernels, profile.transfers, _outer_waits(profile._waits)
     files = sorted({file for table in tables for file in table._text("inner_file").values})
-    shape = (
-        1 + max(int(table["line"].max(initial=0)) for table in tables),
-        max(len(files), 1),
-        1 + max(int(table["inner_line"].max(initial=0)) for table in tables),
+    inner_lines = 1 + max(int(table["inner_line"].max(initial=0)) for table in tables)
+    keys, costs = [np.empty(0, np.int64)], [np.empty((len(_COSTS), 0), np.int64)]
+    columns = ("kernels", "gpu_ns"), ("transfers", "transfer_ns"), ("", "wait_ns")
+    for table, (count, time) in zip(tables, columns, strict=True):
+        for rows in batches(len(table)):
+            sites, codes = group(_site_keys(table, rows, files, inner_lines))
+            spent = sum_by(codes, table["end_ns"][rows] - table["start_ns"][rows], len(sites))
+            found = {count: np.bincount(codes), time: spent}
+            if "replayed" in table:
+                replayed = codes[np.flatnonzero(table["replayed"][rows])]
+                found["replayed"] = np.bincount(replayed, minlength=len(sites))
+            keys.append(sites)
+            costs.append(np.array([found.get(name, sites * 0) for name in _COSTS]))
+    sites, totals = _totals(np.concatenate(keys), list(np.hstack(costs)))
+    place, inner_line = np.divmod(sites, inner_lines)
+    line, file = np.divmod(place, max(len(files), 1))
+    return Table(
+        {
+            "line": line.astype(np.result_type(*(table["line"] for table in tables))),
+            "inner_file": Text(file, np.array(files, object)),
+            "inner_line": inner_line,
+            **totals,
+        }
     )
 
-    def key(table: Table) -> Array:
-        text = table._text("inner_file")
-        file = np.array([files.index(name) for name in text.values], np.int64)[text.codes]
-        return np.asarray(np.ravel_multi_index((table["line"], file, table["inner_line"]), shape))
 
-    keys, totals = _totals(tables, [key(table) for table in tables])
-    line, file, inner_line = np.unravel_index(keys, shape)
-    names = [files[code] for code in file]
-    places = {
-        "line": line,
-        "inner_file": Text.of(names),
-        "inner_line": inner_line,
-        "source": Text.of(map(profile._source.text, inner_line.tolist(), names)),
-    }
-    return Table(places | totals)._take(inner_line > 0)  # type: ignore[arg-type]
+def by_line(sites: Table, source: Source) -> Table:
+    """One row per line of the profiled cell. Line 0 holds the work that has no line."""
+    lines, totals = _totals(sites["line"], [sites[name] for name in _COSTS])
+    return Table({"line": lines, "source": Text.of(map(source.text, lines.tolist())), **totals})
 
 
-def _tables(profile: Profile) -> tuple[Table, Table, Table]:
+def _outer_waits(waits: Table) -> Table:
     """A wait inside another is the same wait, seen in a lower layer."""
-    waits = profile._waits
     outer = outermost(waits["thread"], waits["start_ns"], waits["end_ns"])
-    return profile.kernels, profile.transfers, waits._take(outer == np.arange(len(waits)))
+    return waits._take(outer == np.arange(len(waits)))
 
 
-def _totals(tables: tuple[Table, ...], keys: list[Array]) -> tuple[Array, dict[str, Array]]:
-    distinct, joined = group(np.concatenate(keys))
-    codes = np.split(joined, np.cumsum([len(key) for key in keys[:-1]]))
-    kernels, transfers, _ = (np.bincount(code, minlength=len(distinct)) for code in codes)
-    gpu_ns, transfer_ns, wait_ns = (
-        sum_by(code, table._durations(), len(distinct))
-        for code, table in zip(codes, tables, strict=True)
-    )
-    return distinct, {
-        "kernels": kernels,
-        "gpu_ns": gpu_ns,
-        "transfers": transfers,
-        "transfer_ns": transfer_ns,
-        "wait_ns": wait_ns,
-        "replayed": np.bincount(codes[0][replayed_runs(tables[0])], minlength=len(distinct)),
-    }
+def _site_keys(table: Table, rows: slice, files: list[str], inner_lines: int) -> Array:
+    """One number for each row's line, inner file and inner line, which sorts as they do."""
+    keys: Array = table["line"][rows].astype(np.int64)
+    if len(files) > 1:
+        text = table._text("inner_file")
+        keys *= len(files)
+        keys += np.searchsorted(np.array(files, object), text.values).take(text.codes[rows])
+    keys *= inner_lines
+    keys += np.maximum(table["inner_line"][rows], 0)
+    return keys
+
+
+def _totals(keys: Array, costs: list[Array]) -> tuple[Array, dict[str, Array]]:
+    distinct, codes = group(keys)
+    sums = (sum_by(codes, cost, len(distinct)) for cost in costs)
+    return distinct, dict(zip(_COSTS, sums, strict=True))

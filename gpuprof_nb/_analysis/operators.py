@@ -6,7 +6,7 @@ import numpy as np
 
 from .._profile import Profile
 from .._table import Array, Table, Text
-from .groups import group, rows_of, sum_by
+from .groups import distinct_in, rows_of, sum_by
 from .intervals import union
 from .joining import concatenated
 
@@ -49,7 +49,7 @@ def _of_kind(kind: str, ranges: Table, launches: Table) -> Table:
     names = ranges._text("name")
     size = len(names.values)
     own, kernels, total = (np.zeros(size, np.int64) for _ in range(3))
-    for thread in group(ranges["thread"])[0]:
+    for thread in distinct_in(ranges["thread"]):
         spans = ranges._take(ranges["thread"] == thread)
         work = launches._take(launches["thread"] == thread)
         codes = spans._text("name").codes

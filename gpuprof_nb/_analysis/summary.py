@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._table import Array, Table, Text
-from .groups import sort_by, sum_by
+from .groups import batches, count_by, sort_by, sum_by
 
 
 def replayed_runs(kernels: Table) -> Array:
@@ -16,10 +16,13 @@ def replayed_runs(kernels: Table) -> Array:
 def summarise(kernels: Table) -> Table:
     names, durations = kernels._text("name"), kernels._durations()
     groups = len(names.values)
-    counts = np.bincount(names.codes, minlength=groups)
+    counts = count_by(names.codes, groups)
     totals = sum_by(names.codes, durations, groups)
     means = totals / np.maximum(counts, 1)
-    squares = np.bincount(names.codes, (durations - means[names.codes]) ** 2, groups)
+    squares = np.zeros(groups)
+    for batch in batches(len(kernels)):
+        codes = names.codes[batch].astype(np.intp)
+        np.add.at(squares, codes, (durations[batch] - means[codes]) ** 2)
     ordered = sort_by(names.codes, durations, groups)
 
     rows = np.flatnonzero(counts)

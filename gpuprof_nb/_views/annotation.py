@@ -6,9 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from .._analysis.lines import by_inner_line
 from .._names import clipped
-from .._profile import Profile
+from .._profile import Source
 from .._table import Table
 from .._units import REPLAYED, SEPARATOR, counted, duration
 
@@ -57,16 +56,15 @@ class SourceRow:
     cost: Cost
 
 
-def annotate(profile: Profile, lines: Table) -> list[SourceRow]:
-    """The rows to show, given `profile.lines()`. There are none if no line is known."""
-    source = profile._source
+def annotate(source: Source, lines: Table, sites: Table | None = None) -> list[SourceRow]:
+    """The rows to show, if any line is known. `sites` adds the lines reached in other cells."""
     row_of = {line: row for row, line in enumerate(lines["line"].tolist())}
     numbers = sorted({*source.shown, *row_of} - {0})
     if not numbers:
         return []
     costliest = [line for line in lines["line"][_costliest_first(lines)].tolist() if line]
     kept = _unfolded(numbers, costliest[:_COSTLY_LINES])
-    inner = _inner_rows(profile, costliest[:_LINES_WITH_INNER])
+    inner = _inner_rows(source, sites, costliest[:_LINES_WITH_INNER]) if sites else {}
 
     def cost(group: list[int]) -> Cost:
         found = [row_of[line] for line in group if line in row_of]
@@ -109,16 +107,19 @@ def _unfolded(numbers: list[int], costly: list[int]) -> set[int]:
     return {*costly, *(line - 1 for line in costly[: _UNFOLDED_LINES // 2])}
 
 
-def _inner_rows(profile: Profile, lines: list[int]) -> dict[int, list[tuple[str, Cost]]]:
-    tables = (profile.kernels, profile.transfers, profile._waits)
-    if not any(table["inner_line"].any() for table in tables):
-        return {}
-    inner = by_inner_line(profile)
-    outer, files, texts = inner["line"].tolist(), inner["inner_file"], inner["source"]
+def _inner_rows(
+    source: Source, sites: Table, lines: list[int]
+) -> dict[int, list[tuple[str, Cost]]]:
+    inner = sites._take(sites["inner_line"] > 0)
+    outer, files, numbers = (
+        inner["line"].tolist(),
+        inner["inner_file"],
+        inner["inner_line"].tolist(),
+    )
     found: dict[int, list[tuple[str, Cost]]] = {line: [] for line in lines}
     for row in _costliest_first(inner):
         reached = found.get(outer[row])
         if reached is not None and len(reached) < _INNER_LINES:
-            text = texts[row].strip() or f"{files[row]}, line {inner['inner_line'][row]}"
-            reached.append((text, Cost.of(inner, [row])))
+            text = source.text(numbers[row], files[row]).strip()
+            reached.append((text or f"{files[row]}, line {numbers[row]}", Cost.of(inner, [row])))
     return found

@@ -1,5 +1,7 @@
 """The colours that the views share."""
 
+from functools import cache
+
 import numpy as np
 
 from .._analysis.groups import sum_by
@@ -24,7 +26,18 @@ GRID = "rgba(128,128,128,0.25)"
 def kernel_colours(kernels: Table) -> Array:
     """A colour per distinct name. Only the costliest get their own: more would look alike."""
     names = kernels._text("name")
-    totals = sum_by(names.codes, kernels._durations(), len(names.values))
+    return _by_cost(sum_by(names.codes, kernels._durations(), len(names.values)))
+
+
+def summary_colours(summary: Table) -> Array:
+    """The same colours, for a caller that has summed the kernels already."""
+    names = summary._text("name")
+    totals = np.zeros(len(names.values), np.int64)
+    totals[names.codes] = summary["total_ns"]
+    return _by_cost(totals)
+
+
+def _by_cost(totals: Array) -> Array:
     costliest = np.argsort(-totals, kind="stable")[: len(_PALETTE)]
     colours = np.full(len(totals), OTHER_KERNEL, object)
     colours[costliest] = _PALETTE[: len(costliest)]
@@ -37,6 +50,7 @@ def reason_colours(weights: Array) -> list[str]:
     return [colours.get(code, OTHER_REASON) for code in range(len(weights))]
 
 
+@cache
 def ink_on(colour: str) -> str:
     """Black or white, whichever reads better on a "#rrggbb" colour."""
     red, green, blue = bytes.fromhex(colour[1:])

@@ -107,6 +107,7 @@ def _trace(row: Row, floor: int, origin: int, scale: int, pixel: float) -> dict[
     codes = bars.longest.codes.tolist()
     name_of = {code: row.track.name_of(code) for code in set(codes)}
     names = [name_of[code] for code in codes]
+    plain = {code: as_plain(name) for code, name in name_of.items()}
     pixels = (bars.widths / pixel).tolist()
     starts, ends = ((times - origin).tolist() for times in (bars.longest.starts, bars.longest.ends))
     return {
@@ -135,7 +136,7 @@ def _trace(row: Row, floor: int, origin: int, scale: int, pixel: float) -> dict[
         "textangle": 0,
         "textfont": {"color": [ink_on(colour) for colour in colours]},
         "hoverinfo": "text",
-        "hovertext": _hovers(row, names, origin),
+        "hovertext": _hovers(row, [plain[code] for code in codes], origin),
         # A click sends these back, to find the event.
         "meta": row.track.noun,
         "customdata": [*map(list, zip(codes, starts, ends, strict=True))],
@@ -179,7 +180,7 @@ def _label(name: str, pixels: float) -> str:
 def _hovers(row: Row, names: list[str], origin: int) -> list[str]:
     longest = row.bars.longest
     facts = zip(
-        map(as_plain, names),
+        names,
         (longest.starts - origin).tolist(),
         map(duration, (longest.ends - longest.starts).tolist()),
         row.bars.counts.tolist(),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._analysis.counters import column_by_name, counters_by_name, limit_by_name
+from .._analysis.counters import columns_by_name, counters_by_name, limit_by_name
 from .._analysis.roofline import PEAKS
 from .._names import clipped, short_name
 from .._profile import Profile
@@ -22,7 +22,7 @@ from .._units import (
     percent,
     quantity,
 )
-from .colours import kernel_colours
+from .colours import summary_colours
 
 _ROWS = 15
 _COUNTERS = 48
@@ -55,7 +55,7 @@ class KernelTable:
 def kernel_table(profile: Profile, summary: Table) -> KernelTable:
     top, rest = summary._take(slice(_ROWS)), summary._take(slice(_ROWS, None))
     codes = top._text("name").codes
-    colours = kernel_colours(profile.kernels)[codes]
+    colours = summary_colours(summary)[codes]
     rows = [
         KernelRow(name, short_name(name), colour)
         for name, colour in zip(top["name"], colours, strict=True)
@@ -89,6 +89,11 @@ def occupancy_is_bound(kernels: Table) -> Array:
     return bound
 
 
+def bound_names(kernels: Table, codes: Array) -> Array:
+    """Which of these names have such a run."""
+    return np.isin(codes, kernels._text("name").codes[occupancy_is_bound(kernels)])
+
+
 def time_columns(top: Table) -> list[Column]:
     replayed = top["replayed"].tolist()
     totals = zip(top["total_ns"], replayed, strict=True)
@@ -103,8 +108,7 @@ def time_columns(top: Table) -> list[Column]:
 
 
 def _launch(kernels: Table, codes: Array) -> list[Column]:
-    def cells(column: str, spell: Callable[[float], str]) -> list[str]:
-        means = column_by_name(kernels, column)[codes].tolist()
+    def cells(means: list[float], spell: Callable[[float], str]) -> list[str]:
         # A weighted mean of ones can fall a hair short, and would then read ">99%".
         return ["" if math.isnan(mean) else spell(round(mean, 9)) for mean in means]
 
@@ -112,14 +116,16 @@ def _launch(kernels: Table, codes: Array) -> list[Column]:
         pairs = zip(figures, bounded, strict=True)
         return [sign + figure if figure and bound else figure for figure, bound in pairs]
 
-    bounded = np.isin(codes, kernels._text("name").codes[occupancy_is_bound(kernels)])
+    by_name = columns_by_name(kernels, "occupancy", "waves", "unit_fill")
+    levels, waves, fills = by_name[:, codes].tolist()
+    bounded = bound_names(kernels, codes)
     # As many digits as achieved occupancy gets, which must not seem to exceed it.
-    occupancy = cells("occupancy", lambda share: quantity(share * 100, "%"))
+    occupancy = cells(levels, lambda share: quantity(share * 100, "%"))
     columns = [
         Column("Occupancy", marked(AT_MOST, occupancy)),
         Column("Limited by", [clipped(limit, 24) for limit in limit_by_name(kernels)[codes]]),
-        Column("Waves", marked(AT_LEAST, cells("waves", number))),
-        Column("Compute units filled", cells("unit_fill", percent)),
+        Column("Waves", marked(AT_LEAST, cells(waves, number))),
+        Column("Compute units filled", cells(fills, percent)),
     ]
     return [column for column in columns if any(column.cells)]
 

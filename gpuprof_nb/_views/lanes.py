@@ -23,6 +23,8 @@ class Events:
 
     def in_order(self) -> "Events":
         """Sorted by start, with an event ahead of those that it contains."""
+        if (self.starts[1:] > self.starts[:-1]).all():
+            return self
         events = self
         if (self.starts[1:] < self.starts[:-1]).any():
             events = self[np.argsort(self.starts, kind="stable")]
@@ -34,8 +36,9 @@ class Events:
     @cached_property
     def own_ns(self) -> Array:
         """Each event's time in a lane. Where neighbours overlap, it goes to the earlier one."""
-        own = self.starts.copy()
-        np.maximum(own[1:], self.ends[:-1], out=own[1:])
+        own = np.empty_like(self.starts)
+        own[:1] = self.starts[:1]
+        np.maximum(self.starts[1:], self.ends[:-1], out=own[1:])
         return np.subtract(self.ends, own, out=own)
 
 
@@ -58,6 +61,8 @@ def stack(events: Events, depth: int) -> tuple[list[Events], int]:
     lanes: list[Events] = []
     events = events.in_order()
     while len(events) and len(lanes) < depth:
+        if (events.ends[1:] > events.ends[:-1]).all():
+            return [*lanes, events], 0
         reach = np.maximum.accumulate(events.ends)[:-1]
         inside = np.r_[False, (events.ends[1:] <= reach) & (events.starts[1:] < reach)]
         lanes.append(events[~inside] if inside.any() else events)
@@ -73,13 +78,15 @@ def count_bars(lane: Events, start: int, end: int, pixels: int) -> int:
 def reduce_lane(lane: Events, start: int, end: int, pixels: int) -> Bars:
     """At most two bars per pixel, which keep every event and gap that is a pixel or longer."""
     visible = _visible(lane, start, end)
-    busy, lane = lane.own_ns[visible].copy(), lane[visible]
+    busy, lane = lane.own_ns[visible], lane[visible]
     if not len(lane):
         none = lane.starts
         return Bars(none, none, none, none, none, lane)
     cut = np.r_[0, np.searchsorted(lane.ends, end) : len(lane)]
     cut_starts, cut_ends = _in_window(lane, cut, start, end)
-    busy[cut] = cut_ends - cut_starts
+    if (busy[cut] != cut_ends - cut_starts).any():
+        busy = busy.copy()
+        busy[cut] = cut_ends - cut_starts
 
     pixel = _pixel_ns(start, end, pixels)
     first = _bar_firsts(lane, start, end, pixels)

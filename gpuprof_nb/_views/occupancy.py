@@ -57,9 +57,10 @@ def _chosen(profile: Profile, kernel_pattern: str | None) -> list[WhatIf]:
             f"{kernel_pattern!r} is not a regular expression: {error}."
             " Pass a whole kernel name through re.escape()."
         ) from None
-    if found := what_ifs(profile, _MOST_KERNELS, pattern):
+    summary = profile.summary()
+    if found := what_ifs(profile, summary, _MOST_KERNELS, pattern):
         return found
-    if pattern and not any(map(pattern.search, profile.summary()["name"])):
+    if pattern and not summary._named(pattern).any():
         raise ProfilerError(
             f"No kernel's name matches {kernel_pattern!r}. The profile's summary() lists the names."
         )

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._analysis.groups import sum_by
+from .._analysis.groups import count_by
 from .._analysis.occupancy import Curve, what_if
 from .._names import clipped, short_name
 from .._profile import Profile
+from .._table import Table
 from .._units import AT_MOST, quantity
-from .colours import kernel_colours
+from .colours import summary_colours
 from .kernel_table import KernelRow, occupancy_is_bound
 
 
@@ -30,22 +31,24 @@ class WhatIf:
         return f"{level}, limited by {self.limit}" if self.limit else level
 
 
-def what_ifs(profile: Profile, most: int, pattern: re.Pattern[str] | None = None) -> list[WhatIf]:
+def what_ifs(
+    profile: Profile, summary: Table, most: int, pattern: re.Pattern[str] | None = None
+) -> list[WhatIf]:
     """The costliest kernels whose occupancy is known."""
     kernels = profile.kernels
     if "occupancy" not in kernels:
         return []
-    names, durations = kernels._text("name"), kernels._durations()
-    known = np.flatnonzero(~np.ma.getmaskarray(kernels["occupancy"]))
-    codes = names.codes[known]
-    totals = sum_by(names.codes, durations, len(names.values))
-    present = np.flatnonzero(np.bincount(codes))
-    costliest = present[np.argsort(-totals[present], kind="stable")]
-    chosen = [code for code in costliest if not pattern or pattern.search(names.values[code])]
-    colours, found = kernel_colours(kernels), []
-    for code in chosen[:most]:
-        rows = known[codes == code]
-        row, name = int(rows[durations[rows].argmax()]), names.values[code]
+    names, known = kernels._text("name"), ~np.ma.getmaskarray(kernels["occupancy"])
+    costliest = summary._text("name")
+    if not known.all():
+        costliest = costliest[count_by(names.codes[known], len(names.values))[costliest.codes] > 0]
+    if pattern:
+        costliest = costliest[costliest.where(pattern.search)]
+    colours, found = summary_colours(summary), []
+    for code in costliest.codes[:most].tolist():
+        rows = np.flatnonzero((names.codes == code) & known)
+        durations = kernels["end_ns"][rows] - kernels["start_ns"][rows]
+        row, name = int(rows[durations.argmax()]), names.values[code]
         if curves := what_if(profile, row):
             run = kernels._take(slice(row, row + 1))
             limit = clipped(run["occupancy_limit"][0], 40) if "occupancy_limit" in run else ""

@@ -10,7 +10,6 @@ from .._analysis.ranks.digest import collective_waits
 from .._analysis.ranks.overview import Shares, shares_over_time, shown_span
 from .._analysis.ranks.stragglers import straggler
 from .._names import short_name
-from .._profile import Profile
 from .._table import Array, Table
 from .._units import REPLAYED, SEPARATOR, counted, duration, percent
 from .annotation import annotate
@@ -45,7 +44,7 @@ def overview_of(profile: MergedProfile) -> Overview:
     report = Report(
         headline=_headline(profile, ranks, costliest_phrase(summary, lines)),
         device_word=device_word(profile),
-        source=annotate(Profile(_source=profile._source), lines),
+        source=annotate(profile._source, lines),
         findings=profile.findings(),
         kernels=_kernels(summary),
         operators=[],

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from .._analysis.activity import Usage
 from .._analysis.findings import Finding, findings_of
+from .._analysis.lines import by_line, by_site
 from .._names import clipped
 from .._profile import Profile
 from .._units import REPLAYED, counted
@@ -41,19 +42,20 @@ class Report:
 
 
 def report_of(profile: Profile) -> Report:
-    summary, lines = profile.summary(), profile.lines()
+    summary, sites = profile.summary(), by_site(profile)
+    lines = by_line(sites, profile._source)
     busy_ns, findings = _busy_and_findings(profile)
     return Report(
         headline(profile, summary, lines, busy_ns),
         device_word(profile),
-        annotate(profile, lines),
+        annotate(profile._source, lines, sites),
         findings,
         kernel_table(profile, summary),
         operator_tables(profile),
         REPLAY_FOOTNOTE if summary["replayed"].any() else "",
         samples_scene(profile),
         roofline_scene(profile, _ROOFLINE_POINTS),
-        what_ifs(profile, _WHAT_IFS),
+        what_ifs(profile, summary, _WHAT_IFS),
         shown_notes(profile),
     )
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .._analysis.counters import column_by_name
+from .._analysis.counters import columns_by_name
 from .._analysis.summary import summarise
 from .._names import clipped, short_name
 from .._profile import Profile
 from .._table import Array, Table, Text
 from .._units import AT_MOST, REPLAYED, duration, percent, quantity, time_unit
 from .colours import TRANSFER
-from .kernel_table import occupancy_is_bound
+from .kernel_table import bound_names
 from .selection import events_of, matching
 
 PAGE_ROWS = 12
@@ -177,9 +177,9 @@ def _summary(kernels: Table, rows: Array, colours: Array) -> Sheet:
         Field("Median", summary["median_ns"], duration),
         Field("Longest", summary["max_ns"], duration),
     ]
-    occupancy = np.ma.masked_invalid(column_by_name(kernels, "occupancy")[names.codes] * 100)
+    occupancy = np.ma.masked_invalid(columns_by_name(kernels, "occupancy")[0, names.codes] * 100)
     if occupancy.count():
-        bound = np.isin(names.codes, kernels._text("name").codes[occupancy_is_bound(kernels)])
+        bound = bound_names(kernels, names.codes)
         fields.append(
             Field("Occupancy", occupancy, lambda level: quantity(level, "%"), bound, AT_MOST + "{}")
         )

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._analysis.groups import group, sum_by
+from .._analysis.groups import distinct_in, sum_by
+from .._analysis.joining import column_of
 from .._analysis.summary import replayed_runs
+from .._analysis.waits import listed_waits
 from .._names import clipped, short_name
 from .._profile import Profile
 from .._table import Array, Table
@@ -60,7 +62,9 @@ class _Family:
 def timeline_of(profile: Profile) -> Timeline:
     if profile._lacks_start_times:
         profile = Profile()
-    families = [_lines(profile), _ranges(profile), _calls(profile), *_streams(profile)]
+    listed, unlisted = listed_waits(profile._waits, profile.calls)
+    host = _lines(profile, unlisted), _ranges(profile), _calls(profile, listed, unlisted)
+    families = [*host, *_streams(profile)]
     families = [family for family in families if len(family.events)]
     tracks, folded = [], []
     for family in families:
@@ -92,32 +96,31 @@ def timeline_of(profile: Profile) -> Timeline:
 def _split(family: _Family) -> Iterator[tuple[str, Events, int]]:
     """Each track's label and events, and how many keys it merges if more than one."""
     events, keys = family.events, family.keys
-    if keys.min() == keys.max():
+    own = distinct = distinct_in(keys)
+    if len(distinct) == 1:
         yield family.label_of(0), events, 0
         return
-    distinct, places = group(keys)
-    is_own = np.ones(len(distinct), bool)
     if len(distinct) > family.most_tracks:
-        totals = sum_by(places, events.ends - events.starts, len(distinct))
-        is_own[np.argsort(-totals, kind="stable")[family.most_tracks - 1 :]] = False
-    for place in np.flatnonzero(is_own):
-        rows = np.flatnonzero(places == place)
+        totals = sum_by(np.searchsorted(distinct, keys), events.ends - events.starts, len(distinct))
+        own = np.sort(distinct[np.argsort(-totals, kind="stable")[: family.most_tracks - 1]])
+    for key in own:
+        rows = np.flatnonzero(keys == key)
         yield family.label_of(rows[0]), events[rows], 0
-    if rest := int((~is_own).sum()):
-        yield f"{rest:,} other {family.owners}", events[~is_own[places]], rest
+    if rest := len(distinct) - len(own):
+        yield f"{rest:,} other {family.owners}", events[~np.isin(keys, own)], rest
 
 
-def _lines(profile: Profile) -> _Family:
+def _lines(profile: Profile, unlisted: Table) -> _Family:
     """A line spans a run of its calls: from the first one's start to the last one's end."""
-    label, tables = "cell lines", (profile._waits, profile.calls)
+    label, tables = "cell lines", (unlisted, profile.calls)
     if not profile.calls["line"].any():
         label, tables = f"lines on {device_word(profile)}", (profile.kernels, profile.transfers)
-    events = _events(tables, _column(tables, "line"))
+    events = _events(tables, column_of(tables, "line"))
     if not events.codes.all():
         events = events[events.codes > 0]
     if len(events):
         events = events.in_order()
-        first = np.flatnonzero(np.diff(events.codes, prepend=0))
+        first = np.flatnonzero(np.append(True, events.codes[1:] != events.codes[:-1]))
         ends = np.maximum.reduceat(events.ends, first)
         events = Events(events.starts[first], ends, events.codes[first])
     source = profile._source
@@ -133,7 +136,7 @@ def _lines(profile: Profile) -> _Family:
 
 def _ranges(profile: Profile) -> _Family:
     events, names = _named(profile.ranges)
-    threads = _column((profile.ranges,), "thread")
+    threads = column_of((profile.ranges,), "thread")
     return _Family(
         events,
         threads,
@@ -145,21 +148,12 @@ def _ranges(profile: Profile) -> _Family:
     )
 
 
-def _calls(profile: Profile) -> _Family:
-    waits, calls = profile._waits, profile.calls
-    events, names = _named(waits, calls)
-    threads = _column((waits, calls), "thread")
-    if len(waits):
-        # A wait may be listed among the calls too, and is drawn once.
-        order = np.argsort(waits["start_ns"], kind="stable")
-        starts = waits["start_ns"][order]
-        nearest = np.searchsorted(starts[:-1], calls["start_ns"])
-        rows = np.flatnonzero(starts[nearest] == calls["start_ns"])
-        twin = order[nearest[rows]]
-        same = [waits[name][twin] == calls[name][rows] for name in ("end_ns", "thread")]
-        keep = np.ones(len(events), bool)
-        keep[len(waits) + rows[same[0] & same[1]]] = False
-        events, threads = events[keep], threads[keep]
+def _calls(profile: Profile, listed: Table, unlisted: Table) -> _Family:
+    """A call that is a wait too is drawn once, as a wait."""
+    waits = profile._waits
+    events, names = _named(unlisted, profile.calls)
+    threads = column_of((unlisted, profile.calls), "thread")
+    events.codes[len(unlisted) + listed["call"]] = listed._text("name").codes
     palette = np.full(len(names), colours.CALL, object)
     palette[: len(waits._text("name").values)] = colours.WAIT
     return _Family(
@@ -176,16 +170,18 @@ def _streams(profile: Profile) -> list[_Family]:
     """Replayed runs get tracks of their own, so that no bar mixes them with traced ones."""
     tables = (profile.kernels, profile.transfers)
     events, names = _named(*tables)
-    devices, streams = _column(tables, "device"), _column(tables, "stream")
+    devices, streams = column_of(tables, "device"), column_of(tables, "stream")
     texts = [table._text("backend") for table in tables]
     backends = sorted({name for text in texts for name in text.values})
-    backend = np.concatenate(
-        [np.array([*map(backends.index, text.values)], np.int16)[text.codes] for text in texts]
-    )
-    keys = backend.astype(np.int64)
-    for bits, part in ((24, devices), (32, streams)):
-        keys <<= bits
-        keys += part
+    backend = np.zeros(len(events), np.int16)
+    if len(backends) > 1:
+        codes = (
+            np.array([*map(backends.index, text.values)], np.int16)[text.codes] for text in texts
+        )
+        backend = np.concatenate([*codes])
+    keys = streams
+    if backend.any() or (devices != devices[:1]).any():
+        keys = (((backend.astype(np.int64) << 24) + devices) << 32) + streams
     kernels = colours.kernel_colours(profile.kernels)
 
     def device_of(row: int) -> str:
@@ -225,16 +221,16 @@ def _streams(profile: Profile) -> list[_Family]:
 def _named(*tables: Table) -> tuple[Events, Array]:
     """The tables' events, with codes that index the tables' names laid end to end."""
     texts = [table._text("name") for table in tables]
-    offsets = np.cumsum([0, *(len(text.values) for text in texts[:-1])]).tolist()
-    codes = [text.codes + offset for text, offset in zip(texts, offsets, strict=True)]
-    return _events(tables, np.concatenate(codes)), np.concatenate([text.values for text in texts])
+    codes, row = np.concatenate([text.codes for text in texts], dtype=np.int32), 0
+    for text in texts[:-1]:
+        row += len(text)
+        codes[row:] += len(text.values)
+    return _events(tables, codes), np.concatenate([text.values for text in texts])
 
 
 def _events(tables: tuple[Table, ...], codes: Array) -> Events:
-    starts, ends = _column(tables, "start_ns"), _column(tables, "end_ns")
+    starts, ends = (
+        np.ascontiguousarray(column_of(tables, edge)) for edge in ("start_ns", "end_ns")
+    )
     # Lanes are searched by end time, so one record that ends before it starts would hide others.
-    return Events(starts, np.maximum(starts, ends, out=ends), codes)
-
-
-def _column(tables: tuple[Table, ...], name: str) -> Array:
-    return np.concatenate([np.asarray(table[name]) for table in tables])
+    return Events(starts, np.maximum(starts, ends) if (ends < starts).any() else ends, codes)

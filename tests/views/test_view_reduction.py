@@ -1,15 +1,24 @@
 """Each fast path behind the timeline, against the plain way to get the same answer."""
 
+from collections import Counter
+from unittest.mock import patch
+
 import made_profiles as made
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuprof_nb._analysis.groups import group, sort_by
-from gpuprof_nb._analysis.lines import by_inner_line
+from gpuprof_nb._analysis import groups
+from gpuprof_nb._analysis.counters import columns_by_name
+from gpuprof_nb._analysis.groups import distinct_in, group, sort_by
+from gpuprof_nb._analysis.lines import by_site
+from gpuprof_nb._analysis.waits import listed_waits
 from gpuprof_nb._views.lanes import Events, count_bars, reduce_lane, stack
 
 seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)
+briefly = settings(seeded, max_examples=60)
+small_batches = patch.object(groups, "_BATCH", 3)
 
 
 def plain_runs(lane, start, end, pixel):
@@ -76,10 +85,56 @@ def test_keys_group_as_numpy_groups_them(keys):
     assert distinct.dtype == keys.dtype
     assert distinct.tolist() == np.unique(keys).tolist()
     assert distinct[places].tolist() == keys.tolist()
+    with small_batches:
+        assert distinct_in(keys).tolist() == distinct.tolist()
 
 
 def test_inner_lines_count_their_replayed_runs():
     site = {"line": 2, "inner_file": "cell", "inner_line": [0, 1, 1, 1, 2]}
     kernels = made.table("kernels", "k", [0] * 5, [5] * 5, replayed=[1, 1, 0, 1, 0], **site)
-    lines = by_inner_line(made.profile(5, kernels=kernels))
-    assert (lines["inner_line"].tolist(), lines["replayed"].tolist()) == ([1, 2], [2, 0])
+    lines = by_site(made.profile(5, kernels=kernels))
+    assert (lines["inner_line"].tolist(), lines["replayed"].tolist()) == ([0, 1, 2], [1, 2, 0])
+
+
+@briefly
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from(["", "b", "a"]), st.integers(0, 900))))
+def test_each_site_has_the_time_of_its_kernels_from_every_batch(sites):
+    lines, files, inner_lines = ([site[part] for site in sites] for part in range(3))
+    ends, expected = np.arange(len(sites)) + 1, Counter()
+    for site, ns in zip(sites, ends.tolist(), strict=True):
+        expected[site] += ns
+    columns = {"line": lines, "inner_file": files, "inner_line": inner_lines}
+    with small_batches:
+        found = by_site(
+            made.profile(5, kernels=made.table("kernels", "k", ends * 0, ends, **columns))
+        )
+    places = zip(*(found[name].tolist() for name in columns), strict=True)
+    assert list(zip(places, found["gpu_ns"].tolist(), strict=True)) == sorted(expected.items())
+
+
+@briefly
+@given(st.lists(st.tuples(st.integers(1, 99), st.none() | st.integers(0, 9)), min_size=1))
+def test_a_mean_is_weighted_by_the_time_of_the_runs_that_have_the_figure(runs):
+    ends = np.array([ns for ns, _ in runs])
+    waves = np.ma.array([value or 0 for _, value in runs], mask=[v is None for _, v in runs])
+    kernels = made.table("kernels", "k", ends * 0, ends)._with(waves=waves)
+    with small_batches:
+        (mean,), (absent,) = columns_by_name(kernels, "waves", "no such column")
+    expected = np.ma.average(waves, weights=ends) if waves.count() else np.nan
+    assert (mean, absent) == pytest.approx((expected, np.nan), nan_ok=True)
+
+
+few_calls = st.lists(st.tuples(*[st.integers(0, 1)] * 3), max_size=8)
+
+
+@briefly
+@given(few_calls, few_calls)
+def test_each_wait_is_paired_with_a_call_of_its_own_if_one_has_its_times_and_thread(waits, calls):
+    def table(rows):
+        starts, ends, threads = np.array(rows, np.int64).reshape(-1, 3).T
+        return made.table("calls", "sync", starts, ends, thread=threads, line=np.arange(len(rows)))
+
+    listed, unlisted = listed_waits(table(waits), table(calls))
+    assert [waits[row] for row in listed["line"]] == [calls[row] for row in listed["call"]]
+    assert len(set(listed["call"])) == len(listed)
+    assert Counter(waits[row] for row in unlisted["line"]) == Counter(waits) - Counter(calls)

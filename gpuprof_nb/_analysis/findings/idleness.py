@@ -9,7 +9,7 @@ from ..._names import short_name
 from ..._profile import Profile, empty_table
 from ..._table import Table
 from ..._units import counted, duration, percent
-from ..groups import batches
+from ..groups import batches, count_by
 from ..intervals import union_of
 from .finding import LOOP, Finding, place
 from .gaps import LAUNCH_GAP_NS, Claim, Gaps
@@ -110,7 +110,7 @@ def _warm_up(profile: Profile, gaps: Gaps, allocations: list[Table]) -> Iterator
 
 def _tiny_kernels(kernels: Table, gaps: Gaps) -> Iterator[Finding]:
     tiny = kernels._durations() < _TINY_NS
-    if tiny.sum() < _MANY:
+    if np.count_nonzero(tiny) < _MANY:
         return
     stakes = np.zeros(len(kernels))
     for batch in batches(len(gaps)):
@@ -119,9 +119,15 @@ def _tiny_kernels(kernels: Table, gaps: Gaps) -> Iterator[Finding]:
         claim = gaps.claim(rows)
         stakes[gaps.kernel[claim.rows]] = claim.ns
     idle = stakes.sum()
-    stakes += kernels._durations()
-    stakes, names = stakes[tiny], kernels._text("name")
-    commonest = names.values[np.bincount(names.codes[tiny]).argmax()]
+    runs, names = np.flatnonzero(tiny), kernels._text("name")
+    # The tiny runs' stakes move to the front, which needs no second array.
+    for batch in batches(len(runs)):
+        own = runs[batch]
+        stakes[: len(runs)][batch] = stakes[own] + (
+            kernels["end_ns"][own] - kernels["start_ns"][own]
+        )
+    stakes = stakes[: len(runs)]
+    commonest = names.values[count_by(names.codes[runs], len(names.values)).argmax()]
     yield Finding(
         kind="tiny_kernels",
         title="Many tiny kernels",
@@ -129,9 +135,7 @@ def _tiny_kernels(kernels: Table, gaps: Gaps) -> Iterator[Finding]:
         f"{duration(stakes.sum() - idle)} in all, with {duration(idle)} of gaps before them. "
         f"The commonest is {short_name(commonest)}.",
         advice="Fuse them, as torch.compile does, or work on whole arrays in place of a loop.",
-        **place(
-            stakes, kernels["line"], kernels["start_ns"], kernels["end_ns"], np.flatnonzero(tiny)
-        ),
+        **place(stakes, kernels["line"], kernels["start_ns"], kernels["end_ns"], runs),
     )
 
 

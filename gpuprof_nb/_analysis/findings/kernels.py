@@ -11,7 +11,7 @@ from ..._profile import Profile
 from ..._table import Array, Table
 from ..._units import counted, duration, percent
 from ..activity import communicates
-from ..counters import column_by_name, counters_by_name, limit_by_name
+from ..counters import columns_by_name, counters_by_name, limit_by_name
 from ..intervals import covered_within, shared
 from ..occupancy.launches import block_counts, rows_on
 from ..occupancy.nvidia import capability
@@ -151,10 +151,11 @@ def _low_occupancy(kernels: _Kernels) -> Iterator[Finding]:
     stakes = kernels.durations[rows] * (1 - occupancy[rows] / _ENOUGH_OCCUPANCY)
     for name, own, where in kernels.costliest(rows, stakes):
         runs, code = table._take(own), kernels.names.codes[own[0]]
+        level = columns_by_name(runs, "occupancy")[0, code]
         yield Finding(
             kind="low_occupancy",
             title=f"{name} has low occupancy",
-            evidence=f"{kernels.ran(own)} at {percent(column_by_name(runs, 'occupancy')[code])} "
+            evidence=f"{kernels.ran(own)} at {percent(level)} "
             f"theoretical occupancy, limited by {limit_by_name(runs)[code]}.",
             advice="With few warps resident, memory latency is not hidden. profile.occupancy() "
             "shows what another block size, or fewer registers or less shared memory, would give.",

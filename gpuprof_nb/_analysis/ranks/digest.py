@@ -16,7 +16,7 @@ from ..._table import Array, Column, Table, Text
 from ..activity import Activity, Usage, communicates
 from ..findings import Finding, findings_of
 from ..findings.gaps import Gaps
-from ..groups import group, sum_by
+from ..groups import distinct_in, group, sum_by
 from ..intervals import Intervals, covered_within, length, union_of
 from .kernel_times import sketch_of
 
@@ -86,7 +86,7 @@ def digest_of(profile: Profile) -> Digest:
     sketch = sketch_of(kernels, summary)
     numbers = {device.index for device in profile.devices}
     for table in (kernels, transfers, profile.metrics):
-        numbers.update(group(table["device"])[0].tolist())
+        numbers.update(distinct_in(table["device"]).tolist())
     in_collectives = union_of(profile.ranges._take(profile.ranges._named(_HOST_COLLECTIVE)))
 
     busy = union_of(kernels, transfers)
