@@ -65,3 +65,9 @@ def test_a_library_is_listed_once_it_is_loaded_whatever_its_path(tmp_path):
     ctypes.CDLL(str(copy))
     assert native.loaded("libodd") == [str(copy)]
     assert sycl_runtime.loaded("libabsent", "libodd") == [copy.resolve()]
+
+
+def test_no_library_is_listed_without_the_collectors(monkeypatch, tmp_path):
+    assert native.loaded("libgpuprof")
+    monkeypatch.setattr(native, "LIBRARY", tmp_path / "absent.so")
+    assert native.loaded("libgpuprof") == []

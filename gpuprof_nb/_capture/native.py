@@ -1,9 +1,11 @@
 """The C boundary, as Python functions that raise `ProfilerError`."""
 
+import ctypes
 import json
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from itertools import count, takewhile
 from pathlib import Path
@@ -43,6 +45,7 @@ def load() -> tuple[Any, Any]:
         ) from None
 
 
+@cache
 def constant(name: str) -> int:
     return int(getattr(load()[1], f"GP_{name}"))
 
@@ -94,8 +97,14 @@ def ask(backend: str, question: str, *arguments: object) -> Any:
 
 def loaded(prefix: str) -> list[str]:
     """The paths of the libraries in this process whose file names start so."""
-    answer = call_for("char*", "loaded_libraries", os.fsencode(prefix))
-    return list(json.loads(os.fsdecode(load()[0].string(answer))))
+    answer = ctypes.c_char_p()
+    with suppress(OSError):  # Without the collectors, no library matters.
+        _plain_library(LIBRARY).gp_loaded_libraries(os.fsencode(prefix), ctypes.byref(answer))
+    return list(json.loads(os.fsdecode(answer.value or b"[]")))
+
+
+# %load_ext asks what is loaded, and would take half as long again if cffi had to parse the header.
+_plain_library = cache(ctypes.CDLL)
 
 
 def create_session(**options: object) -> int:
@@ -131,5 +140,6 @@ def take(session: int, table: str) -> Array:
     table_id = constant(table.upper())
     call("session_take", session, table_id, ffi.NULL, 0, taken, left)
     records = np.empty(left[0], record_type(table))
-    call("session_take", session, table_id, ffi.from_buffer(records), len(records), taken, left)
+    if len(records):
+        call("session_take", session, table_id, ffi.from_buffer(records), len(records), taken, left)
     return records[: taken[0]]

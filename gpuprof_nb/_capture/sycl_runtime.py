@@ -3,10 +3,8 @@
 import ctypes
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-from .._errors import ProfilerError
 from . import native
 
 DISPATCHER = "libxptifw.so"
@@ -14,9 +12,7 @@ DISPATCHER = "libxptifw.so"
 
 def loaded(*prefixes: str) -> list[Path]:
     """The libraries in this process whose names start so."""
-    with suppress(ProfilerError):  # %load_ext asks, and must work without the collectors.
-        return sorted({Path(path).resolve() for each in prefixes for path in native.loaded(each)})
-    return []
+    return sorted({Path(path).resolve() for prefix in prefixes for path in native.loaded(prefix)})
 
 
 def folder() -> Path | None:
