@@ -45,12 +45,23 @@ VERSION_1_CONTAINER = {
     "sys/fs/cgroup/memory/memory.usage_in_bytes": "1000\n",
     "sys/fs/cgroup/memory/memory.stat": "inactive_file 1\ntotal_inactive_file 50\n",
 }
+AT_THE_TOP = {
+    "proc/self/cgroup": "0::/\n",
+    "sys/fs/cgroup/memory.max": "800\n",
+    "sys/fs/cgroup/memory.current": "300\n",
+}
 UNLIMITED = VERSION_1_CONTAINER | {"sys/fs/cgroup/memory/memory.limit_in_bytes": str(2**63 - 4096)}
 
 
 @pytest.mark.parametrize(
     ("files", "expected"),
-    [({}, 9_216_000), (UNLIMITED, 9_216_000), (LIMITED_ABOVE, 1700), (VERSION_1_CONTAINER, 2050)],
+    [
+        ({}, 9_216_000),
+        (UNLIMITED, 9_216_000),
+        (LIMITED_ABOVE, 1700),
+        (VERSION_1_CONTAINER, 2050),
+        (AT_THE_TOP, 500),
+    ],
 )
 def test_the_memory_available_is_the_least_that_any_limit_leaves(tmp_path, files, expected):
     for name, text in (MACHINE | files).items():

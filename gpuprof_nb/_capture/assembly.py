@@ -19,7 +19,7 @@ from .measurements import counter_table, metric_table
 from .opencl_overlap import overlap_notes
 from .options import ALL_CALLS, LAUNCH_CALLS, Options
 from .origin import Origin
-from .records import Records, backend_of, decoded
+from .records import Records, backend_of, decoded, no_rows
 from .sites import Sites
 
 _NO_CALL = -1
@@ -58,11 +58,9 @@ class _Assembly:
         self.sites = Sites(decoded(self.calls["site"], capture.text), capture.origin)
 
     def profile(self) -> Profile:
-        kernels, kernel_calls = self._work(
-            self.records.kernels, (*LAUNCH_SHAPE, "graph", "replayed")
-        )
+        kernels, kernel_calls = self._work("kernels", (*LAUNCH_SHAPE, "graph", "replayed"))
         kernels = kernels._with(replayed=np.asarray(kernels["replayed"], bool))
-        transfers, transfer_calls = self._work(self.records.transfers, ("bytes",))
+        transfers, transfer_calls = self._work("transfers", ("bytes",))
         notes = [*self.capture.notes, *map(self.capture.text, self.records.notes["text"].tolist())]
 
         unanswered = self._has_role("OWES_WORK") & self.own_calls
@@ -107,6 +105,7 @@ class _Assembly:
             counters=counter_table(
                 self.records.counters, kernels, self.capture.counters, self.capture.text
             ),
+            samples=no_rows("samples"),
             metrics=metric_table(
                 self.records.metrics, self.records.windows_of("METRICS"), self.capture.text
             ),
@@ -127,12 +126,12 @@ class _Assembly:
         found: Array = self.calls["role"] & native.constant(role) != 0
         return found
 
-    def _work(self, work: Array, sizes: Sequence[str]) -> tuple[Table, Array]:
+    def _work(self, table: str, sizes: Sequence[str]) -> tuple[Table, Array]:
         """The work that was launched in the session's windows, and the row of each one's call."""
-        work = _in_order(work)
-        launches = np.where(self._has_role("LAUNCHES"), self.calls["correlation"], -1)
-        calls = rows_of(launches, work["correlation"])
-        del launches
+        work = _in_order(getattr(self.records, table))
+        if len(work) == 0:
+            return no_rows(table), np.empty(0, np.int32)
+        calls = self._launch_rows(work["correlation"])
         matched = calls != _NO_CALL
         own = np.append(self.own_calls, False)[calls]
         if not matched.all():
@@ -153,6 +152,15 @@ class _Assembly:
             **{name: _measured(work[name]) for name in sizes},
         }
         return Table(columns), calls
+
+    def _launch_rows(self, ids: Array) -> Array:
+        launches, seen = self._has_role("LAUNCHES"), self.calls["correlation"]
+        # A run of launches that each gave one piece of work, in order, needs no search.
+        if np.count_nonzero(launches) == len(ids) and (ids[1:] > ids[:-1]).all():
+            rows: Array = np.flatnonzero(launches).astype("i4" if len(seen) < 2**31 else "i8")
+            if (seen[rows] == ids).all():
+                return rows
+        return rows_of(np.where(launches, seen, -1), ids)
 
     def _launched_unseen(self, work: Array) -> Array:
         """Which work with no call is ours, having come through a function that is not reported.
@@ -181,6 +189,8 @@ class _Assembly:
     def _waits(self, transfers: Table, calls: Array) -> Array:
         """The calls that synchronise, and the copy calls that outlasted most of their copy."""
         waits = self._has_role("WAITS")
+        if len(transfers) == 0:
+            return waits
         seen = calls != _NO_CALL
         middles = (transfers["start_ns"] + transfers._durations() // 2)[seen]
         copies = calls[seen][middles <= self.calls["end_ns"][calls[seen]]]
@@ -191,6 +201,8 @@ class _Assembly:
 
     def _call_table(self, chosen: Array) -> Table:
         rows = np.flatnonzero(chosen & self.own_calls)
+        if len(rows) == 0:
+            return no_rows("calls")
         calls = self.calls if len(rows) == len(self.calls) else self.calls.take(rows)
         plain = {name: calls[name] for name in ("start_ns", "end_ns", "thread", "correlation")}
         table = Table({"name": self.call_names[rows], **plain, **self.sites.columns(rows)})
@@ -199,6 +211,8 @@ class _Assembly:
     def _ranges(self) -> Table:
         """The ranges that opened in the session's windows. One still open ends with the session."""
         marks = self.records.marks
+        if len(marks) == 0:
+            return no_rows("ranges")
         opens = marks[(marks["opens"] != 0) & contains(*self.windows, marks["time_ns"])]
         opens = opens[np.lexsort((opens["id"], opens["time_ns"]))]
         closes = marks[marks["opens"] == 0]
@@ -216,10 +230,14 @@ class _Assembly:
 
     def _devices(self, *tables: Table) -> list[Device]:
         used = set()
-        for table in tables:
-            backends = table._text("backend")
-            for code, name in enumerate(backends.values):
-                used |= {(name, int(i)) for i in np.unique(table["device"][backends.codes == code])}
+        for table in filter(len, tables):
+            backends, indices = table._text("backend"), table["device"]
+            # Only a row that differs from the one before can name another device.
+            changes = (backends.codes[1:] != backends.codes[:-1]) | (indices[1:] != indices[:-1])
+            rows = np.append(True, changes)
+            codes, indices = backends.codes[rows], indices[rows]
+            for code in np.unique(codes).tolist():
+                used |= {(backends.values[code], int(i)) for i in np.unique(indices[codes == code])}
         return [self.capture.device(*key) for key in sorted(used)]
 
     def _unserved_modes(self, devices: Sequence[Device]) -> list[str]:

@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from .._analysis.intervals import contains
-from .._profile import empty_table
 from .._table import Array, Table, Text
 from . import native
 from .counter_sets import Counter
-from .records import decoded
+from .records import decoded, no_rows
 
 METRIC_UNITS = {
     "sm_active": "%",
@@ -30,7 +29,7 @@ def counter_table(
     text: Callable[[int], str],
 ) -> Table:
     if not chosen or len(records) == 0:
-        return empty_table("counters")
+        return no_rows("counters")
     rows = np.flatnonzero(np.isin(kernels["correlation"], records["correlation"]))
     # A runtime may run a kernel of its own first, in the same launch call.
     _, last = np.unique(kernels["correlation"][rows[::-1]], return_index=True)
@@ -65,6 +64,8 @@ def counter_table(
 
 
 def metric_table(records: Array, windows: tuple[Array, Array], text: Callable[[int], str]) -> Table:
+    if len(records) == 0:
+        return no_rows("metrics")
     records = records[contains(*windows, records["time_ns"])]
     records = records[np.argsort(records["time_ns"], kind="stable")]
     names = decoded(records["name"], text)

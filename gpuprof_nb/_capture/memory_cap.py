@@ -1,11 +1,12 @@
 """How much host memory a session may take."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
+from itertools import accumulate
 from numbers import Real
-from pathlib import Path, PurePosixPath
 
 from .._errors import ProfilerError
 from .._units import quantity
@@ -66,34 +67,42 @@ def _cap(chosen: int | None, advice: str) -> tuple[int, str]:
     return int(cap * _SHARE_FOR_RECORDS), note
 
 
-def available(root: Path = Path("/")) -> int:
+def available(root: str | os.PathLike[str] = "") -> int:
     """The bytes that this process can take before the machine or its container runs out."""
     found = [_MOST]
     with suppress(OSError, ValueError):
-        found.append(1024 * _field(root / "proc/meminfo", "MemAvailable:"))
+        found.append(1024 * _field(f"{root}/proc/meminfo", "MemAvailable:"))
     with suppress(OSError, ValueError):
         found.extend(_room_in_cgroups(root))
     return max(min(found), 0)
 
 
-def _room_in_cgroups(root: Path) -> Iterator[int]:
-    for line in (root / "proc/self/cgroup").read_text().splitlines():
+def _room_in_cgroups(root: str | os.PathLike[str]) -> Iterator[int]:
+    for line in _read(f"{root}/proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
         mount, limit, use, cache = _VERSION_1 if controllers else _VERSION_2
-        own = PurePosixPath(path.lstrip("/"))
         # Each level has a limit. A container may see only its own, as the top.
-        for level in (own, *own.parents):
-            folder = root / "sys/fs/cgroup" / mount / level
+        for level in accumulate(f"{name}/" for name in path.rstrip("/").split("/")):
+            folder = f"{root}/sys/fs/cgroup/{mount}{level}"
             with suppress(OSError, ValueError):  # No limit reads "max", or is huge.
-                if (room := int((folder / limit).read_text())) < _MOST:
-                    room -= int((folder / use).read_text())
+                if (room := int(_read(folder + limit))) < _MOST:
+                    room -= int(_read(folder + use))
                     with suppress(OSError, ValueError):
-                        room += _field(folder / "memory.stat", cache)
+                        room += _field(f"{folder}memory.stat", cache)
                     yield room
 
 
-def _field(file: Path, name: str) -> int:
-    words = file.read_text().split()
+def _field(file: str, name: str) -> int:
+    words = _read(file).split()
     return int(words[words.index(name) + 1])
+
+
+def _read(file: str) -> str:
+    """Every session reads these few lines, and pathlib would take longer than the kernel does."""
+    descriptor = os.open(file, os.O_RDONLY)
+    try:
+        return os.fsdecode(os.read(descriptor, 1 << 16))
+    finally:
+        os.close(descriptor)

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import cache
 
 import numpy as np
 
 from .._analysis.intervals import union
+from .._profile import empty_table
 from .._table import Array, Text
 from . import native
+
+# Most tables of most profiles are empty, and a table never changes, so they are made once.
+no_rows = cache(empty_table)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class Records:
     def windows_of(self, mode: str) -> tuple[Array, Array]:
         """The starts and ends of the times at which the session collected this mode."""
         windows = self.windows[self.windows["mode"] == native.constant(f"MODE_{mode}")]
+        if len(windows) == 1:
+            return windows["start_ns"], windows["end_ns"]
         return union(windows["start_ns"], windows["end_ns"])
 
 

@@ -1,5 +1,7 @@
 """Relates the SYCL runtime's calls to those of the layers beneath, which lie inside them."""
 
+from functools import cache
+
 import numpy as np
 
 from .._layers import layer_of_backend
@@ -12,13 +14,18 @@ _NONE = -1
 
 
 def layers(calls: Array) -> Text:
-    own = [layer_of_backend(name) for name in native.backend_names()]
+    places = backend_of(calls["correlation"])
+    if calls["layer"].any():
+        places = np.where(calls["layer"], len(native.backend_names()) - 1 + calls["layer"], places)
+    return _layer_names()[places]
+
+
+@cache
+def _layer_names() -> Text:
+    """Each back end's own, and then those that a call can state."""
     stated = sorted(_LAYERS, key=lambda layer: native.constant(f"LAYER_{layer.upper()}"))
-    names = Text.of([*own, *stated])
-    codes = np.where(
-        calls["layer"], len(own) - 1 + calls["layer"], backend_of(calls["correlation"])
-    )
-    return Text(names.codes.astype(np.int8)[codes], names.values)
+    names = Text.of([*map(layer_of_backend, native.backend_names()), *stated])
+    return Text(names.codes.astype(np.int8), names.values)
 
 
 def tied(calls: Array) -> Array:
