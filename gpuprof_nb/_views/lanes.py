@@ -82,26 +82,24 @@ def reduce_lane(lane: Events, start: int, end: int, pixels: int) -> Bars:
     if not len(lane):
         none = lane.starts
         return Bars(none, none, none, none, none, lane)
-    cut = np.r_[0, np.searchsorted(lane.ends, end) : len(lane)]
-    cut_starts, cut_ends = _in_window(lane, cut, start, end)
-    if (busy[cut] != cut_ends - cut_starts).any():
-        busy = busy.copy()
-        busy[cut] = cut_ends - cut_starts
-
     pixel = _pixel_ns(start, end, pixels)
     first = _bar_firsts(lane, start, end, pixels)
     counts = np.diff(first, append=len(lane))
-    left = _in_window(lane, first, start, end)[0]
+    left, first_ends = _in_window(lane, first, start, end)
     right = _in_window(lane, first + counts - 1, start, end)[1]
 
     # A short run reaches to its neighbour, or over a whole pixel if it stands alone, so that
     # a steady stream of small events is drawn as a steady level.
     following = np.r_[left[1:], np.iinfo(np.int64).max]
     padded = np.where(following - right < pixel, following, np.maximum(right, left + pixel))
-    widths = np.where(busy[first] >= pixel, right, padded) - left
-    busy_ns = np.add.reduceat(busy, first)
-    longest = lane[_peaks(busy, first, counts)]
-    return Bars(left + start, widths, busy_ns / np.maximum(widths, 1), busy_ns, counts, longest)
+    widths = np.where(first_ends - left >= pixel, right, padded) - left
+    busy_ns, peaks = np.add.reduceat(busy, first), _peaks(busy, first, counts)
+    # The window cuts events only in the first bar and the last few, so those are done again.
+    first_cut = np.searchsorted(first, np.searchsorted(lane.ends, end), "right") - 1
+    for bar in {0, *range(first_cut, len(first))}:
+        starts, ends = _in_window(lane, first[bar] + np.arange(counts[bar]), start, end)
+        busy_ns[bar], peaks[bar] = (ends - starts).sum(), first[bar] + (ends - starts).argmax()
+    return Bars(left + start, widths, busy_ns / np.maximum(widths, 1), busy_ns, counts, lane[peaks])
 
 
 def _visible(lane: Events, start: int, end: int) -> slice:
