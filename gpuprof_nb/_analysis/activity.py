@@ -48,11 +48,17 @@ class Usage:
 
     def __init__(self, profile: Profile, busy: Intervals | None = None) -> None:
         """`busy` is the union of all work, for a caller that has it already."""
-        busy = busy or union_of(profile.kernels, profile.transfers)
-        whole = _observed(profile, busy)
         self.profile = profile
-        self.busy_ns, self.observed_ns = length(busy), length(whole)
-        self.idle = without(whole, busy)
+        self._busy = busy or union_of(profile.kernels, profile.transfers)
+        self._observed = _observed(profile, self._busy)
+        self.busy_ns, self.observed_ns = length(self._busy), length(self._observed)
+
+    @cached_property
+    def idle(self) -> Intervals:
+        """These take the place of the busy intervals, which need as much memory."""
+        idle = without(self._observed, self._busy)
+        del self._busy
+        return idle
 
     @cached_property
     def communication(self) -> list[Communication]:
