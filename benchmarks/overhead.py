@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections import Counter
 from functools import partial
 from statistics import mean, median, stdev
 
@@ -96,18 +97,18 @@ def running(workers: Workers) -> None:
 
 def afterwards() -> None:
     """One process's speed can shift by as much as the target, so each tool gets several."""
-    tools, processes, rounds = ["none", LOADED, OURS, PEER, PROTON, FLOOR], 8, 50
-    slower: Figures = {tool: [] for tool in tools}
-    with Workers(tools * processes) as workers:
+    processes, rounds = {"none": 8, LOADED: 6, OURS: 8, FLOOR: 3, PEER: 2, PROTON: 3}, 40
+    slower: Figures = {tool: [] for tool in processes}
+    with Workers(Counter(processes).elements()) as workers:
         workers.prepare(w.seconds, w.launch)
         paired = Paired(workers, partial(w.launch, 600), rounds)
         workers.prepare(w.first_table, 10_000)
         for tool, added in paired.added(rounds):
             slower[tool].append(100 * median(added) / paired.plain)
     print_table(
-        ["After a session of", "Launches are slower by, %", "Standard error"],
+        ["After a session of", "Processes", "Launches are slower by, %", "Standard error"],
         (
-            [tool, f"{mean(each):.2f}", f"{stdev(each) / processes**0.5:.2f}"]
+            [tool, str(len(each)), f"{mean(each):.2f}", f"{stdev(each) / len(each) ** 0.5:.2f}"]
             for tool, each in slower.items()
         ),
     )

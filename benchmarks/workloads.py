@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import cache
 from pathlib import Path
 
-import models
 import torch
 from tools import OURS, TOOLS, FirstTable, shell
 
@@ -51,6 +50,8 @@ def replay() -> None:
 
 @cache
 def _decoder() -> torch.nn.Module:
+    import models  # This is slow, and most processes do not need it.
+
     return models.gpt2().eval()
 
 
@@ -111,7 +112,11 @@ def set_up(_tool: str) -> None:
         work()
 
 
-_training_step = cache(models.training_step)
+@cache
+def _training_step() -> Callable[[], float]:
+    import models
+
+    return models.training_step()
 
 
 def step_seconds(tool: str) -> float:
