@@ -39,6 +39,15 @@ def test_the_overview_needs_no_events_and_a_failing_fetch_names_its_rank():
         profile.rank(9)
 
 
+def test_a_rank_with_no_skew_keeps_the_times_that_were_measured():
+    working, idle = job(2, joined_by=None)
+    idle = replace(idle, kernels=idle.kernels._take(slice(0)))
+    ranks = merge([working, idle]).ranks()
+    assert np.ma.getmaskarray(ranks["skew_ns"]).tolist() == [False, True]
+    assert ranks["busy_ns"].tolist() == [80 * MS, 0]
+    assert (ranks["end_ns"] - ranks["start_ns"]).tolist()[1] == idle.end_ns - idle.start_ns
+
+
 runs = st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 10**10)), max_size=12)
 
 

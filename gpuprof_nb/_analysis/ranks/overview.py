@@ -40,7 +40,7 @@ def rank_table(members: Sequence[Member], offsets: Sequence[Offset]) -> Table:
     shifts = np.array([offset.ns for offset in offsets], np.int64)
 
     def timed(values: Sequence[int] | Array) -> Array:
-        return np.ma.MaskedArray(values, untimed, np.int64)
+        return np.ma.MaskedArray(values, untimed.copy(), np.int64)
 
     def activity(name: str) -> Array:
         return timed([getattr(digest.activity, name) for digest in digests])
