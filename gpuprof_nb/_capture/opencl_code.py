@@ -45,7 +45,12 @@ def read_kernel(name: str, image: bytes, source: str, sampled: Sequence[int]) ->
     paths = {each.file for each in listing} - {""}
     files = {path: split_lines(source) if path == own_file else read_lines(path) for path in paths}
     notes = []
-    if not paths:
+    if spans and not paths:
+        notes.append(
+            f"The samples of {name} have no lines, as PoCL lost them when it optimised the kernel. "
+            'Build with "-g -cl-opt-disable", which runs slower, or use a later PoCL.'
+        )
+    elif not paths:
         notes.append(
             f"The samples of {name} have no lines, as it was built without line information. "
             'Build its program with "-g", as in cl.Program(context, source).build("-g").'

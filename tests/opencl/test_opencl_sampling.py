@@ -179,6 +179,22 @@ def test_a_kernel_without_lines_says_how_to_get_them():
     assert '"-g"' in session.profile.notes[0]
 
 
+def test_a_kernel_that_reads_its_index_has_lines_or_the_options_that_give_them():
+    def sampled(options):
+        work = Work()
+        source = KERNEL.replace("NAME", "indexed").replace("[1]", "[get_global_id(0)]")
+        kernel = cl.Kernel(cl.Program(context(), source).build(options), "indexed")
+        kernel(work.queue, (4,), (2,), work.scratch, np.int32(1)).wait()
+        with gp.Session(pc=True) as session:
+            kernel(work.queue, (4,), (2,), work.scratch, np.int32(STEPS // 4))
+        return session.profile
+
+    profile = sampled("-g")
+    if hottest_line(profile) != HOT_LINE:
+        profile = sampled(re.search(r'Build with "(.*?)"', " ".join(profile.notes))[1])
+    assert hottest_line(profile) == HOT_LINE
+
+
 def test_kernels_of_one_name_each_get_their_own_source():
     first, second = build("twin"), build("twin", "-g -DV2", before="\n" * 10)
     with gp.Session(pc=True) as session:
