@@ -81,9 +81,7 @@ class _Assembly:
 
         unfiltered, launched = kernels, len(kernels)
         if self.options.kernels:
-            names = kernels._text("name")
-            kept = np.array([self.options.kernels.keeps(name) for name in names.values], bool)
-            kernels = kernels._take(kept[names.codes])
+            kernels = kernels._take(kernels._text("name").where(self.options.kernels.keeps))
         unexplained = len(kernels) == 0 and (launched or not (len(transfers) or notes))
         if unexplained and self.capture.explains_emptiness:
             notes.append(self._why_no_kernels(launched))
@@ -175,9 +173,7 @@ class _Assembly:
         return ours
 
     def _named(self, chosen: frozenset[str]) -> Array:
-        names = self.call_names
-        found: Array = np.array([name in chosen for name in names.values], bool)[names.codes]
-        return found
+        return self.call_names.where(lambda name: name in chosen)
 
     def _listed_calls(self) -> Array:
         chosen = self.options.calls
@@ -195,8 +191,8 @@ class _Assembly:
         middles = (transfers["start_ns"] + transfers._durations() // 2)[seen]
         copies = calls[seen][middles <= self.calls["end_ns"][calls[seen]]]
         # A graph's launch call can outlast the first copies in the graph without waiting for them.
-        graphs = np.array(["Graph" in name for name in self.call_names.values], bool)
-        waits[copies[~graphs[self.call_names.codes[copies]]]] = True
+        in_graph = self.call_names[copies].where(lambda name: "Graph" in name)
+        waits[copies[~in_graph]] = True
         return waits
 
     def _call_table(self, chosen: Array) -> Table:

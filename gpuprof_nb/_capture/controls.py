@@ -10,7 +10,7 @@ from .session import Session, running
 
 @contextmanager
 def range(name: str) -> Iterator[None]:
-    """Names a stretch of host time on the timeline. Use it with `with`, or as a decorator."""
+    """Names a stretch of host time on the timeline: `with gp.range(name)` or `@gp.range(name)`."""
     if not running:
         yield
         return

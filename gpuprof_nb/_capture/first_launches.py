@@ -12,7 +12,7 @@ def first_launch_notes(kernels: Table, call_ns: Array, wall_ns: int) -> list[str
     """`call_ns` is how long each kernel's launch call took."""
     backends = kernels._text("backend")
     slow = np.flatnonzero(call_ns > _SLOW_NS)
-    slow = slow[(backends.values[backends.codes[slow]] == "cuda") & ~kernels["replayed"][slow]]
+    slow = slow[backends[slow].equals("cuda") & ~kernels["replayed"][slow]]
     if len(slow) == 0:
         return []
     firsts = np.intersect1d(slow, np.unique(kernels._text("name").codes, return_index=True)[1])

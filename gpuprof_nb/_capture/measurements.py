@@ -48,7 +48,7 @@ def counter_table(
     backends = kernels._text("backend")[rows]
     values = np.full((len(rows), len(counters)), np.nan)
     for column, (backend, counter) in enumerate(counters):
-        own = (backends.values == backend)[backends.codes]
+        own = backends.equals(backend)
         with np.errstate(all="ignore"):
             inputs = (read[position.get(name, -1), own] for name in counter.reads)
             values[own, column] = counter.formula(*inputs)

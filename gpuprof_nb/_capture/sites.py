@@ -33,7 +33,7 @@ class Sites:
         shown = self._origin.shown
         inner = {}
         for file, name in self._labels.items():
-            reached = self._inner_lines[self._files.values[self._files.codes] == name]
+            reached = self._inner_lines[self._files.equals(name)]
             inner[name] = _only(source_lines(file), set(reached.tolist()))
         return Source(
             _only(list(self._origin.lines), {*shown, *self._lines.tolist()}), shown, inner

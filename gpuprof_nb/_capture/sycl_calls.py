@@ -71,8 +71,7 @@ def untied(calls: Array) -> Array:
 
 
 def unseen_launch_notes(calls: Array, names: Text) -> list[str]:
-    is_launch = np.array([name.startswith("urEnqueueKernelLaunch") for name in names.values], bool)
-    launches = calls[is_launch[names.codes]] if is_launch.any() else calls[:0]
+    launches = calls[names.where(lambda name: name.startswith("urEnqueueKernelLaunch"))]
     if not len(launches) or not untied(launches).all():
         return []
     return [

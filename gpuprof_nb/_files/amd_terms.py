@@ -82,3 +82,8 @@ def summed(kernels: Array, names: Text, values: Array) -> Columns:
         "name": Text(keys % width, names.values),
         "value": np.bincount(places, values, len(keys)).astype(np.float64),
     }
+
+
+def are_markers(categories: Text) -> Array:
+    """Which calls are ROCTx's, and so are ranges."""
+    return categories.where(lambda name: "MARKER" in name.upper())

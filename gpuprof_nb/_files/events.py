@@ -100,8 +100,7 @@ def _waiting(calls: Table, transfers: Table | None) -> Array:
     names = calls._text("name")
 
     def named(word: str) -> Array:
-        found: Array = np.array([word in name for name in names.values], bool)[names.codes]
-        return found
+        return names.where(lambda name: word in name)
 
     copies = named("Memcpy") & ~named("Graph")
     if transfers is None or not len(transfers):

@@ -1,9 +1,8 @@
 // ROCm, through rocprofiler-sdk.
 //
 // Keys: "sdk", the path of the copy to use; "missing", why there is none, or ""; and "reserve",
-// as in tool.h. Questions: "loaded" PREFIX, for the paths of libraries in the process; "status";
-// "counters", "methods" and "sampling", each with a GPU's index; and "binary" ID SPARE, as in
-// code_objects.h.
+// as in tool.h. Questions: "status"; "counters", "methods" and "sampling", each with a GPU's index;
+// and "binary" ID SPARE, as in code_objects.h.
 #include "core/backend.h"
 
 #include "core/json.h"
@@ -34,7 +33,6 @@ class RocmBackend : public Backend {
     std::vector<std::string> words = split_lines(question + '\n');
     const std::string& topic = words.at(0);
     auto gpu = [&]() -> const Gpu& { return gpus().at(std::stoul(words.at(1))); };
-    if (topic == "loaded") return json::strings(loaded_libraries(words.at(1)));
     if (topic == "status") return status_json();
     if (topic == "devices") return devices_json();
     if (topic == "calls") return json::strings(calls::names());

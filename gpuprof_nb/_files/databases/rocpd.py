@@ -132,8 +132,8 @@ class _Process:
             thread=first_known(looked_up(rows["tid"], threads["id"], threads["tid"]), rows["tid"]),
         )
         categories = named(self._of_events(rows, "category_id"), self._strings.get)
-        marked = np.array(["MARKER" in name.upper() for name in categories.values], bool)
-        calls, ranges = rows._take(~marked[categories.codes]), rows._take(marked[categories.codes])
+        marked = amd_terms.are_markers(categories)
+        calls, ranges = rows._take(~marked), rows._take(marked)
         # A range is listed under the ROCTx function, and its own name is in the event.
         details = self._names("event", "extdata") if len(ranges) else {}
         messages = Text.of(

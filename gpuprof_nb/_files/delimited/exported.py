@@ -19,7 +19,7 @@ _FLAGS = {"true": True, "1": True, "false": False, "0": False, "": False}
 
 def _read(name: str, sheet: Sheet) -> Profile:
     backends = sheet.text("backend")
-    ran = (backends.values != "")[backends.codes]
+    ran = backends.where(bool)
     if ran.any() and not ran.all():
         sheet.notes.append(
             f"Skipped {np.sum(~ran):,} of the rows, such as totals, for having no back end."

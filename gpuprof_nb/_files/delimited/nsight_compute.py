@@ -44,7 +44,7 @@ def _details(sheet: Sheet) -> Profile:
         np.stack(keys, axis=1), axis=0, return_index=True, return_inverse=True
     )
     # The other rows are the advice of rules.
-    measured = _filled(sheet.text("metricname"))
+    measured = sheet.text("metricname").where(bool)
     rows = sheet.take(measured)
     names, units = rows.text("metricname"), rows.text("metricunit")
     width = max(len(units.values), 1)
@@ -58,7 +58,7 @@ def _details(sheet: Sheet) -> Profile:
 
 def _raw(sheet: Sheet) -> Profile:
     places = [n for n, key in enumerate(sheet.keys) if key not in _NOT_METRICS]
-    named = _filled(sheet.text("kernelname"))
+    named = sheet.text("kernelname").where(bool)
     unit_row, sheet = sheet.take(~named), sheet.take(named)
     if len(sheet) and places and not len(unit_row):
         raise sheet.source.error(
@@ -76,11 +76,6 @@ def _raw(sheet: Sheet) -> Profile:
     values = np.array([sheet.reals(place, words=True) for place in places]).T.ravel()
     runs, codes = np.indices((len(sheet), len(places))).reshape(2, -1)
     return _profile(sheet, _counters(metrics, runs, codes, values))
-
-
-def _filled(text: Text) -> Array:
-    filled: Array = (text.values != "")[text.codes]
-    return filled
 
 
 def _counters(metrics: list[tuple[str, str]], runs: Array, codes: Array, values: Array) -> Table:
@@ -105,7 +100,7 @@ def _profile(launches: Sheet, counters: Table) -> Profile:
 
     def metric(*spellings: str) -> Array:
         wanted = set(map(key_of, spellings))
-        rows = np.array([key_of(name) in wanted for name in names.values], bool)[names.codes]
+        rows = names.where(lambda name: key_of(name) in wanted)
         rows &= np.abs(counters["value"]) < 2**62
         found = np.ma.MaskedArray(np.zeros(count, np.int64), np.ones(count, bool))
         found[counters["kernel"][rows]] = np.rint(counters["value"][rows])

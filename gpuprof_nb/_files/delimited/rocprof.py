@@ -133,8 +133,7 @@ def _copies(sheet: Sheet) -> Profile:
 
 
 def _calls(sheet: Sheet) -> Profile:
-    domains = sheet.text("domain")
-    marks = np.array(["MARKER" in name.upper() for name in domains.values], bool)[domains.codes]
+    marks = amd_terms.are_markers(sheet.text("domain"))
     calls = _event(sheet)
     calls |= {"name": sheet.text("function"), "thread": sheet.integers("threadid")}
     tables = {

@@ -51,8 +51,7 @@ def _sibling(sheet: Sheet, kind: str, layout: Layout) -> Sheet | None:
 
 
 def _gpus(agents: Sheet, example: str) -> dict[int, Device]:
-    kinds = agents.text("agenttype")
-    gpus = agents.take((kinds.values == "GPU")[kinds.codes])
+    gpus = agents.take(agents.text("agenttype").equals("GPU"))
     if example.startswith(("GPU", "CPU")):
         indices = np.arange(len(gpus))
     else:
