@@ -79,6 +79,11 @@ class Table:
         return name in self._columns
 
     def __getitem__(self, name: str) -> Array:
+        if not isinstance(name, str):
+            raise _UnknownColumnError(
+                "A table is indexed by the name of one column. To pick rows or several columns, "
+                "use its to_pandas() or to_arrow()."
+            )
         if name not in self._columns:
             raise _UnknownColumnError(
                 f"There is no column {name!r}. The columns are: {', '.join(self._columns)}."

@@ -43,6 +43,19 @@ def test_an_empty_profile_has_empty_tables():
     assert [(len(t), len(t.to_pandas()), t.to_arrow().num_rows) for t in tables] == [(0, 0, 0)] * 4
 
 
+@pytest.mark.parametrize("key", [0, slice(3), ["name"], np.array([True])], ids=repr)
+def test_picking_rows_of_a_table_says_how_to(key):
+    with pytest.raises(gp.ProfilerError, match="to_pandas"):
+        gp.Profile().kernels[key]
+
+
+def test_a_profile_given_for_a_path_is_named_by_its_type():
+    profile = gp.Profile()
+    for misuse in (gp.load, lambda given: gp.load([given]), profile.save):
+        with pytest.raises(gp.ProfilerError, match=r"not Profile\.$"):
+            misuse(profile)
+
+
 def test_an_unknown_column_lists_the_known_ones():
     with pytest.raises(gp.ProfilerError, match="The columns are: name, start_ns"):
         gp.Profile().ranges["nmae"]

@@ -28,6 +28,11 @@ def test_demo_prints_the_summary_and_writes_the_timeline(tmp_path):
     assert "iterate" in (tmp_path / "demo.html").read_text("utf-8")
 
 
+def test_demo_writes_the_format_that_the_name_asks_for(tmp_path):
+    assert gpuprof("demo", "-o", tmp_path / "demo.csv").returncode == 0
+    assert len(gp.load(tmp_path / "demo.csv").kernels) == 16
+
+
 def test_demo_writes_its_page_to_a_pipe_whose_name_has_no_ending():
     result = gpuprof("demo", "-o", "/dev/stdout")
     assert result.returncode == 0, result.stderr

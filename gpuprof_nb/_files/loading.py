@@ -27,12 +27,7 @@ _CLOSED = {
 
 def load(path: _Path | Iterable[_Path], name: str | None = None) -> Profile:
     is_list = isinstance(path, Iterable) and not isinstance(path, str | bytes)
-    try:
-        paths = [Path(each).expanduser() for each in cast(Any, path if is_list else [path])]
-    except TypeError:
-        raise ProfilerError(
-            f"gp.load() needs the path of a file or folder, or a list of files, not {path!r}."
-        ) from None
+    paths = [_as_path(each) for each in cast(Any, path if is_list else [path])]
     try:
         if not is_list and not paths[0].is_dir():
             return _load_file(paths[0], name)
@@ -46,6 +41,16 @@ def load(path: _Path | Iterable[_Path], name: str | None = None) -> Profile:
 def load_appended(file: own.Appender) -> Profile:
     """The parts that were written, without whatever a failed write left behind them."""
     return _load_with(file.path, lambda source: own.read(source, file.parts))
+
+
+def _as_path(given: _Path) -> Path:
+    try:
+        return Path(given).expanduser()
+    except TypeError:
+        raise ProfilerError(
+            "gp.load() needs the path of a file or folder, or a list of files, "
+            f"not {type(given).__name__}."
+        ) from None
 
 
 def _load_file(file: Path, name: str | None = None) -> Profile:

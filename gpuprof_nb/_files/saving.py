@@ -12,7 +12,7 @@ from .page import page_of
 from .parquet import write_parquet
 from .target import Target
 
-_DERIVED = ("summary", "lines", "hot_lines", "ranks")
+_DERIVED = ("summary", "lines", "hot_lines", "operators", "ranks")
 _SEPARATORS = (",", ";", "\t", "|")
 
 

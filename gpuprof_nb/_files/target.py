@@ -9,6 +9,10 @@ from .._errors import ProfilerError
 ENDINGS = (".gpuprof", ".json", ".json.gz", ".csv", ".parquet", ".occupancy", ".html")
 
 
+def ending_of(path: Path) -> str | None:
+    return next((each for each in ENDINGS if path.name.lower().endswith(each)), None)
+
+
 @dataclass(frozen=True)
 class Target:
     path: Path
@@ -20,8 +24,10 @@ class Target:
             # The profiled code may change the working folder.
             path = Path(given).expanduser().absolute()
         except TypeError:
-            raise ProfilerError(f"Saving needs the path of a file, not {given!r}.") from None
-        ending = next((each for each in ENDINGS if path.name.lower().endswith(each)), None)
+            raise ProfilerError(
+                f"Saving needs the path of a file, not {type(given).__name__}."
+            ) from None
+        ending = ending_of(path)
         if not ending:
             raise ProfilerError(f"Cannot write {given}: end its name with {', '.join(ENDINGS)}.")
         if not os.path.isdir(path.parent):

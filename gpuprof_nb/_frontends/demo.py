@@ -11,6 +11,7 @@ from .._device import Device
 from .._errors import ProfilerError
 from .._files.atomic import write_error
 from .._files.page import page_of
+from .._files.target import ending_of
 from .._profile import Profile
 from .workloads import workload_for
 
@@ -20,13 +21,20 @@ def demo(page: Path) -> int:
     print(f"Profiling on {device.name} ({device.backend}).\n")
     profile = _profile(device)
     print(profile)
+    if ending_of(page) in (None, ".html"):
+        _write_in_place(profile, page)
+    else:
+        profile.save(page)
+    print(f"\nThe result is in {page}.")
+    return 0
+
+
+def _write_in_place(profile: Profile, page: Path) -> None:
+    """The name may be that of a pipe, such as /dev/stdout."""
     try:
-        # Written in place, unlike a saved profile, so that a pipe or /dev/stdout will do.
         page.write_bytes(page_of(profile))
     except OSError as error:
         raise write_error(page, error) from None
-    print(f"\nThe timeline is in {page}.")
-    return 0
 
 
 def _best_device() -> Device:

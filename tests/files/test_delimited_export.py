@@ -45,6 +45,13 @@ def test_other_exported_events_load_back_equal(tmp_path, table, content):
     assert contents(gp.load(tmp_path / "out.csv"))[table] == contents(profile)[table]
 
 
+@pytest.mark.parametrize("table", ["summary", "lines", "hot_lines", "operators"])
+def test_a_derived_table_is_exported_under_its_own_columns(tmp_path, profile, table):
+    profile.save(tmp_path / "out.csv", table=table)
+    heading = (tmp_path / "out.csv").read_text("utf-8-sig").splitlines()[0]
+    assert heading.replace('"', "").split(",") == getattr(profile, table)().columns
+
+
 def test_no_exported_number_is_ambiguous(tmp_path, profile):
     figures = np.float32([1.125, 2])
     with_kernels(profile, waves=figures, occupancy=figures).save(

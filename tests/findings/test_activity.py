@@ -91,7 +91,6 @@ def test_with_its_rounding_the_figures_are_those_of_hta(name, busy_us, compute_u
 
 
 def test_an_imported_traces_operators_have_the_time_that_it_assigns_them():
-
     profile = trace("mi250-train")
     events = json.loads(gzip.decompress((TRACES / "mi250-train.json.gz").read_bytes()))
     operators, expected = {}, {}
