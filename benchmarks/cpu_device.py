@@ -1,19 +1,22 @@
-"""What a profiled cell costs on the OpenCL CPU device: python benchmarks/cpu_device.py [ROUNDS]
+"""What a profiled cell costs on the OpenCL CPU device: python benchmarks/cpu_device.py [SETS]
 
 Each way runs its cell in an IPython shell in a process of its own. The whole cell is timed, so
 starting and stopping the session count, as does getting every kernel's start and end in hand.
+A process's speed depends on how its threads happen to share the cores, by more than what is being
+measured, so there are many sets of new processes.
 """
 
 import sys
 import time
 from functools import cache
+from statistics import median
 from typing import Any
 
-from workers import Workers, print_table, spread
+from workers import Workers, mean_and_error, print_table
 
-LAUNCHES = (10_000, 100_000)
-PLAIN, CONTROL = "No profiler", "No profiler, another process"
-BY_HAND, OURS = "pyopencl events by hand", "`%%gpuprofile`"
+# The rounds in each set, for each number of launches in a cell.
+LAUNCHES = {1_000: 20, 10_000: 10, 100_000: 3}
+PLAIN, BY_HAND, OURS = "No profiler", "pyopencl events by hand", "`%%gpuprofile`"
 
 SET_UP = """
 import pyopencl as cl
@@ -77,55 +80,37 @@ def seconds(way: str, body: str, count: int) -> tuple[float, float]:
     return spent
 
 
-def compare(ways: list[str], body: str, count: int, rounds: int) -> dict[str, list[list[float]]]:
-    """For each way, its wall times and its CPU times, by round."""
-    with Workers(ways) as workers:
-        workers.measure(3, seconds, body, count)
-        results = workers.measure(rounds, seconds, body, count)
-    return {way: list(map(list, zip(*pairs, strict=True))) for way, pairs in results.items()}
+def one_set() -> dict[tuple[str, int], list[float]]:
+    """Median wall and CPU seconds for each way and number of launches, with 0 for the pure loop."""
+    found = {}
+    with Workers([PLAIN, BY_HAND, OURS]) as workers:
+        workers.prepare(seconds, LAUNCH, 1000)
+        for count, rounds in LAUNCHES.items():
+            for way, pairs in workers.measure(rounds, seconds, LAUNCH, count).items():
+                found[way, count] = list(map(median, zip(*pairs, strict=True)))
+        for way, pairs in workers.measure(3, seconds, LOOP, 500_000, only=[PLAIN, OURS]).items():
+            found[way, 0] = list(map(median, zip(*pairs, strict=True)))
+    return found
 
 
-def launching(count: int, rounds: int) -> None:
-    # The machine's speed drifts, so each time is set against another from the same round.
-    times = compare([PLAIN, CONTROL, BY_HAND, OURS], LAUNCH, count, rounds)
+def main(count_of_sets: int) -> None:
+    sets = [one_set() for _ in range(count_of_sets)]
 
-    def excess(way: str, base: str) -> list[str]:
-        return [
-            spread([(a - b) * 1e6 / count for a, b in zip(*clock, strict=True)])
-            for clock in zip(times[way], times[base], strict=True)
-        ]
+    def excess(way: str, base: str, count: int) -> str:
+        return " / ".join(
+            mean_and_error([(s[way, count][n] - s[base, count][n]) * 1e6 / count for s in sets])
+            for n in range(2)
+        )
 
-    plain = [spread([each * 1e6 / count for each in clock]) for clock in times[PLAIN]]
-    print("Unprofiled, a launch takes {} µs, and {} µs of CPU time.\n".format(*plain))
+    rows = {BY_HAND: (BY_HAND, PLAIN), OURS: (OURS, PLAIN), "Ours less by hand": (OURS, BY_HAND)}
     print_table(
-        [f"{count:,} launches in a cell", "Added µs per launch", "Added CPU µs"],
-        [
-            *([way, *excess(way, PLAIN)] for way in (CONTROL, BY_HAND, OURS)),
-            [f"{OURS} less by hand", *excess(OURS, BY_HAND)],
-        ],
+        ["Added µs per launch, wall / CPU", *(f"{count:,} launches" for count in LAUNCHES)],
+        ([label, *(excess(*ways, count) for count in LAUNCHES)] for label, ways in rows.items()),
     )
-
-
-def looping(rounds: int) -> None:
-    times = compare([PLAIN, CONTROL, OURS], LOOP, 500_000, rounds)
-    print_table(
-        ["Pure-Python loop", "ms", "Ratio", "Ratio of CPU time"],
-        (
-            [
-                way,
-                spread([each * 1e3 for each in times[way][0]], 1),
-                *(
-                    spread([a / b for a, b in zip(*clock, strict=True)])
-                    for clock in zip(times[way], times[PLAIN], strict=True)
-                ),
-            ]
-            for way in times
-        ),
-    )
+    plain = mean_and_error([each[PLAIN, 100_000][0] * 10 for each in sets])
+    ratio = mean_and_error([each[OURS, 0][0] / each[PLAIN, 0][0] for each in sets])
+    print(f"Unprofiled, a launch takes {plain} µs. A pure-Python loop takes {ratio} times as long.")
 
 
 if __name__ == "__main__":
-    rounds = int(sys.argv[1]) if sys.argv[1:] else 30
-    for count in LAUNCHES:
-        launching(count, rounds)
-    looping(rounds)
+    main(int(sys.argv[1]) if sys.argv[1:] else 20)

@@ -4,11 +4,11 @@ import subprocess
 import sys
 from collections import Counter
 from functools import partial
-from statistics import mean, median, stdev
+from statistics import mean, median
 
 import workloads as w
 from tools import CUDA_ONLY, FLOOR, LOADED, OURS, PEER, PROTON, TOOLS
-from workers import Workers, print_table, spread
+from workers import Workers, mean_and_error, print_table, spread
 
 # How many launches or kernels each stands for, and its rounds in one session.
 WORKLOADS = {
@@ -106,11 +106,8 @@ def afterwards() -> None:
         for tool, added in paired.added(rounds):
             slower[tool].append(100 * median(added) / paired.plain)
     print_table(
-        ["After a session of", "Processes", "Launches are slower by, %", "Standard error"],
-        (
-            [tool, str(len(each)), f"{mean(each):.2f}", f"{stdev(each) / len(each) ** 0.5:.2f}"]
-            for tool, each in slower.items()
-        ),
+        ["After a session of", "Processes", "Launches are slower by, %"],
+        ([tool, str(len(each)), mean_and_error(each)] for tool, each in slower.items()),
     )
 
 

@@ -68,6 +68,11 @@ def spread(values: list[float], digits: int = 2) -> str:
     return f"{middle:,.{digits}f} ± {(high - low) / 2:,.{digits}f}"
 
 
+def mean_and_error(values: list[float]) -> str:
+    """The mean of independent values, and its standard error."""
+    return f"{statistics.mean(values):.2f} ± {statistics.stdev(values) / len(values) ** 0.5:.2f}"
+
+
 def print_table(headings: list[str], rows: Iterable[Iterable[str]]) -> None:
     for row in (headings, ["---"] * len(headings), *rows):
         print(f"| {' | '.join(row)} |")
