@@ -4,7 +4,7 @@ import subprocess
 import sys
 from collections import Counter
 from functools import partial
-from statistics import mean, median
+from statistics import median
 
 import workloads as w
 from tools import CUDA_ONLY, FLOOR, LOADED, OURS, PEER, PROTON, TOOLS
@@ -14,7 +14,7 @@ from workers import Workers, mean_and_error, print_table, spread
 WORKLOADS = {
     w.launch: (w.LAUNCHES, 16),
     w.launch_from_threads: (w.LAUNCHES, 5),
-    w.replay: (w.REPLAYS * w.GRAPH_KERNELS, 2),
+    w.replay: (w.REPLAYS * w.GRAPH_KERNELS, 5),
     w.decode: (w.TOKENS, 10),
 }
 SESSIONS = 5
@@ -48,9 +48,9 @@ class Paired:
         plain = [
             row for tool, row in zip(self._workers.tools, times, strict=True) if tool == "none"
         ]
-        means = [mean(round_) for round_ in zip(*plain, strict=True)]
-        self._plain += means
-        return [[time - base for time, base in zip(row, means, strict=True)] for row in times]
+        bases = [median(round_) for round_ in zip(*plain, strict=True)]
+        self._plain += bases
+        return [[time - base for time, base in zip(row, bases, strict=True)] for row in times]
 
 
 def scaled(values: list[float], factor: float, digits: int = 2) -> str:
@@ -97,14 +97,16 @@ def running(workers: Workers) -> None:
 
 def afterwards() -> None:
     """One process's speed can shift by as much as the target, so each tool gets several."""
-    processes, rounds = {"none": 8, LOADED: 6, OURS: 8, FLOOR: 3, PEER: 2, PROTON: 3}, 40
+    processes = {"none": 14, LOADED: 8, OURS: 14, FLOOR: 2, PEER: 1, PROTON: 2}
+    sets, rounds = 2, 40
     slower: Figures = {tool: [] for tool in processes}
-    with Workers(Counter(processes).elements()) as workers:
-        workers.prepare(w.seconds, w.launch)
-        paired = Paired(workers, partial(w.launch, 600), rounds)
-        workers.prepare(w.first_table, 10_000)
-        for tool, added in paired.added(rounds):
-            slower[tool].append(100 * median(added) / paired.plain)
+    for _ in range(sets):
+        with Workers(Counter(processes).elements()) as workers:
+            workers.prepare(w.seconds, w.launch)
+            paired = Paired(workers, partial(w.launch, 600), rounds)
+            workers.prepare(w.first_table, 10_000)
+            for tool, added in paired.added(rounds):
+                slower[tool].append(100 * median(added) / paired.plain)
     print_table(
         ["After a session of", "Processes", "Launches are slower by, %"],
         ([tool, str(len(each)), mean_and_error(each)] for tool, each in slower.items()),
