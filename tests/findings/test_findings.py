@@ -132,3 +132,10 @@ def test_kernels_that_a_filter_left_out_are_not_taken_for_idle_time(cl_notebook,
 
 def test_dropped_records_are_not_taken_for_idle_time():
     assert kinds(replace(recorded("host_busy")[0], dropped=10)) == []
+
+
+def test_the_time_that_sampling_takes_to_start_is_not_blamed_on_the_user():
+    sampled = gp.load(Path(__file__).parents[2] / "notebooks/by-columns-samples.gpuprof")
+    unsampled = replace(sampled, samples=gp.Profile().samples)
+    assert "host_busy" in [finding.kind for finding in unsampled.findings()]
+    assert [finding.kind for finding in sampled.findings()] == ["low_occupancy"]

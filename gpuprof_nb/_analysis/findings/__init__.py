@@ -1,5 +1,6 @@
 """What to change, ranked by the time at stake."""
 
+from ..._profile import Profile
 from ..activity import Usage
 from .communication import communication_findings
 from .copies import copy_findings
@@ -25,12 +26,18 @@ def findings_of(usage: Usage, gaps: Gaps | None = None) -> list[Finding]:
         # Nothing is known of what else the device did.
         return ranked(found, int(profile.kernels._durations().sum()))
     found += [*copy_findings(profile), *communication_findings(usage)]
-    if profile.kernels["replayed"].any():
-        # The gaps are then the profiler's own.
+    if _profiler_made_gaps(profile):
         return ranked(found, usage.busy_ns)
     gaps = Gaps(usage) if gaps is None else gaps
     idle = [each for each in idle_findings(profile, gaps) if each.at_stake_ns >= _LEAST_IDLE_NS]
     return ranked(idle + found, gaps.observed_ns)
+
+
+def _profiler_made_gaps(profile: Profile) -> bool:
+    """Replay does, and so does CUPTI as it readies each context and module for sampling."""
+    kernels = profile.kernels
+    sampled_on_cuda = len(profile.samples) and kernels._text("backend").equals("cuda").any()
+    return bool(sampled_on_cuda or kernels["replayed"].any())
 
 
 def ranked(findings: list[Finding], whole_ns: int) -> list[Finding]:
