@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -61,7 +62,9 @@ def table_of(name: str, rows: Sequence[Sequence[Any]]) -> Table:
     )
 
 
+@cache
 def empty_table(name: str) -> Table:
+    """Most tables of most profiles are empty, and a table never changes, so each is made once."""
     return table_of(name, [])
 
 

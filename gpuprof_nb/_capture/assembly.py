@@ -10,7 +10,7 @@ from .._analysis.groups import compact, rows_of
 from .._analysis.intervals import contains
 from .._analysis.occupancy import occupancy_notes, with_occupancy
 from .._device import Device
-from .._profile import LAUNCH_SHAPE, Profile
+from .._profile import LAUNCH_SHAPE, Profile, empty_table
 from .._table import Array, Column, Table, Text
 from . import native, sycl_calls
 from .counter_sets import Counter
@@ -19,7 +19,7 @@ from .measurements import counter_table, metric_table
 from .opencl_overlap import overlap_notes
 from .options import ALL_CALLS, LAUNCH_CALLS, Options
 from .origin import Origin
-from .records import Records, backend_of, decoded, no_rows
+from .records import Records, backend_of, decoded
 from .sites import Sites
 
 _NO_CALL = -1
@@ -103,7 +103,6 @@ class _Assembly:
             counters=counter_table(
                 self.records.counters, kernels, self.capture.counters, self.capture.text
             ),
-            samples=no_rows("samples"),
             metrics=metric_table(
                 self.records.metrics, self.records.windows_of("METRICS"), self.capture.text
             ),
@@ -128,7 +127,7 @@ class _Assembly:
         """The work that was launched in the session's windows, and the row of each one's call."""
         work = _in_order(getattr(self.records, table))
         if len(work) == 0:
-            return no_rows(table), np.empty(0, np.int32)
+            return empty_table(table), np.empty(0, np.int32)
         calls = self._launch_rows(work["correlation"])
         matched = calls != _NO_CALL
         own = np.append(self.own_calls, False)[calls]
@@ -198,7 +197,7 @@ class _Assembly:
     def _call_table(self, chosen: Array) -> Table:
         rows = np.flatnonzero(chosen & self.own_calls)
         if len(rows) == 0:
-            return no_rows("calls")
+            return empty_table("calls")
         calls = self.calls if len(rows) == len(self.calls) else self.calls.take(rows)
         plain = {name: calls[name] for name in ("start_ns", "end_ns", "thread", "correlation")}
         table = Table({"name": self.call_names[rows], **plain, **self.sites.columns(rows)})
@@ -208,7 +207,7 @@ class _Assembly:
         """The ranges that opened in the session's windows. One still open ends with the session."""
         marks = self.records.marks
         if len(marks) == 0:
-            return no_rows("ranges")
+            return empty_table("ranges")
         opens = marks[(marks["opens"] != 0) & contains(*self.windows, marks["time_ns"])]
         opens = opens[np.lexsort((opens["id"], opens["time_ns"]))]
         closes = marks[marks["opens"] == 0]

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from .._analysis.intervals import contains
+from .._profile import empty_table
 from .._table import Array, Table, Text
 from . import native
 from .counter_sets import Counter
-from .records import decoded, no_rows
+from .records import decoded
 
 METRIC_UNITS = {
     "sm_active": "%",
@@ -29,7 +30,7 @@ def counter_table(
     text: Callable[[int], str],
 ) -> Table:
     if not chosen or len(records) == 0:
-        return no_rows("counters")
+        return empty_table("counters")
     rows = np.flatnonzero(np.isin(kernels["correlation"], records["correlation"]))
     # A runtime may run a kernel of its own first, in the same launch call.
     _, last = np.unique(kernels["correlation"][rows[::-1]], return_index=True)
@@ -65,7 +66,7 @@ def counter_table(
 
 def metric_table(records: Array, windows: tuple[Array, Array], text: Callable[[int], str]) -> Table:
     if len(records) == 0:
-        return no_rows("metrics")
+        return empty_table("metrics")
     records = records[contains(*windows, records["time_ns"])]
     records = records[np.argsort(records["time_ns"], kind="stable")]
     names = decoded(records["name"], text)

@@ -4,17 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cache
 
 import numpy as np
 
 from .._analysis.intervals import union
-from .._profile import empty_table
 from .._table import Array, Text
 from . import native
-
-# Most tables of most profiles are empty, and a table never changes, so they are made once.
-no_rows = cache(empty_table)
 
 
 @dataclass(frozen=True)
