@@ -59,7 +59,7 @@ def scaled(values: list[float], factor: float, digits: int = 2) -> str:
 
 def running(workers: Workers) -> None:
     paired = {work: Paired(workers, work, 3 * rounds) for work, (_, rounds) in WORKLOADS.items()}
-    added = {work: {tool: [] for tool in TOOLS} for work in WORKLOADS}
+    added = {work: {tool: [] for tool in workers.tools} for work in WORKLOADS}
     for _ in range(SESSIONS):
         workers.prepare(w.begin)
         for work, (_, rounds) in WORKLOADS.items():
@@ -69,7 +69,7 @@ def running(workers: Workers) -> None:
     steps = workers.measure(5, w.step_seconds)
     empty = workers.measure(6, w.empty_seconds)
 
-    loop = {tool: median(values) for tool, values in added[w.launch].items() if values}
+    loop = {tool: median(values) for tool, values in added[w.launch].items()}
     micro = {work: 1e6 / count for work, (count, _) in WORKLOADS.items()}
     slower = {tool: [step / median(steps["none"]) - 1 for step in steps[tool]] for tool in steps}
     print("Unprofiled, in µs:", *(f"{w.__name__} {paired[w].plain * micro[w]:.2f}," for w in micro))

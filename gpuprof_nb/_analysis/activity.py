@@ -83,10 +83,6 @@ class Usage:
         )
 
 
-def activity_of(profile: Profile) -> Activity:
-    return Usage(profile).activity()
-
-
 def communicates(kernels: Table) -> Array:
     return kernels._named(_COMMUNICATION)
 

@@ -48,7 +48,7 @@ class OpenCL(Backend):
             )
 
     def libraries(self) -> list[str]:
-        return list(native.ask(self.name, "loaders"))
+        return native.loaded("libOpenCL")
 
     def why_not(self, index: int, kind: str) -> dict[str, str]:
         reasons = {"metrics": "OpenCL reports no device-wide activity. --metrics needs CUDA."}

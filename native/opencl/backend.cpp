@@ -1,8 +1,8 @@
 // OpenCL, through the dispatch tables of the drivers behind each ICD loader in the process.
 //
 // Key "loader": opens the loader with that file name, if it is not empty, and then hooks the
-// drivers of all loaders in the process. Question "loaders": their paths. Question "samplers": see
-// sampling.h. Question "binary", with a sample's module: see binaries.h.
+// drivers of all loaders in the process. Question "samplers": see sampling.h. Question "binary",
+// with a sample's module: see binaries.h.
 #include "core/backend.h"
 
 #include <unistd.h>
@@ -42,7 +42,6 @@ class OpenclBackend : public Backend {
   std::string ask(const std::string& question) override {
     if (question == "devices") return opencl::devices_json();
     if (question == "calls") return json::strings(opencl::function_names());
-    if (question == "loaders") return json::strings(loaded_libraries("libOpenCL"));
     if (question == "samplers") return opencl::samplers_json();
     if (std::string_view asked = "binary\n"; starts_with(question, asked)) {
       return opencl::binary_json(intern(question.substr(asked.size())));

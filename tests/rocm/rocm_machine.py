@@ -10,7 +10,7 @@ import pytest
 from stand_in_processes import built, run_apart
 
 import gpuprof_nb as gp
-from gpuprof_nb._capture import backends
+from gpuprof_nb._capture import backends, native
 from gpuprof_nb._capture.rocm import discovery
 
 HERE = Path(__file__).parent
@@ -54,7 +54,7 @@ class Machine:
         return hip
 
     def variable(self, name, kind=ctypes.c_int):
-        path = next(iter(discovery.loaded(discovery.SDK)), self.system / SDK)
+        path = next(iter(native.loaded(discovery.SDK)), self.system / SDK)
         return kind.in_dll(ctypes.CDLL(str(path)), name)
 
     def __getitem__(self, name):

@@ -9,7 +9,7 @@ import pytest
 from rocm_machine import SDK, on_stand_in, session
 
 import gpuprof_nb as gp
-from gpuprof_nb._capture import backends
+from gpuprof_nb._capture import backends, native
 from gpuprof_nb._capture.rocm import discovery
 
 
@@ -84,7 +84,7 @@ def test_pytorchs_own_copy_is_the_only_one_loaded(machine, state):
         sys.path.append(str(machine.folder / "site"))
     machine.load_extension()
     assert traced(machine.import_hip(bundle)) == (["f"], "")
-    assert discovery.loaded(discovery.SDK) == [str(bundle / "librocprofiler-sdk.so")]
+    assert native.loaded(discovery.SDK) == [str(bundle / "librocprofiler-sdk.so")]
 
 
 @on_stand_in(("absent", "no rocprofiler-sdk"), ("broken", "too short"), ("old", "ROCm 7.0"))
@@ -99,4 +99,4 @@ def test_hip_still_runs_when_its_sdk_is_unusable(machine, fault, words):
     machine.import_hip(bundle).launch(b"f", 0, 0, 64)
     with pytest.raises(gp.ProfilerError, match=words):
         session().start()
-    assert str(machine.system / SDK) not in discovery.loaded(discovery.SDK)
+    assert str(machine.system / SDK) not in native.loaded(discovery.SDK)

@@ -37,7 +37,7 @@ class Rocm(Backend):
             self._enlist()
             native.tell(self.name, "missing", "")
         except ProfilerError as error:
-            if chosen or not discovery.loaded(discovery.HIP):
+            if chosen or not native.loaded(discovery.HIP):
                 raise
             # HIP is in use, so the profile should say why it has none of its work.
             native.tell(self.name, "missing", str(error))

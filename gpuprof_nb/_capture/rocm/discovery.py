@@ -18,13 +18,9 @@ def has_driver() -> bool:
     return CHOSEN_COPY in os.environ or os.path.exists(DRIVER)
 
 
-def loaded(library: str) -> list[str]:
-    return native.loaded(library)
-
-
 def find_sdk() -> str:
     """An SDK of another installation would bring in a second ROCm, so none is guessed at."""
-    if in_process := loaded(SDK):
+    if in_process := native.loaded(SDK):
         return in_process[0]
     if chosen := os.environ.get(CHOSEN_COPY):
         return chosen
@@ -44,7 +40,7 @@ def library_in(folder: Path, name: str) -> str:
 
 
 def _hip_folder() -> Path | None:
-    if in_process := loaded(HIP):
+    if in_process := native.loaded(HIP):
         return Path(in_process[0]).parent
     folders = [Path(entry, bundle) for bundle in _BUNDLES for entry in sys.path]
     folders += map(Path, filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")))

@@ -12,6 +12,7 @@ from ctypes import (
 from ctypes import Array as CArray
 from pathlib import Path
 
+from ..._capture import native
 from ..._capture.rocm import discovery
 from ..._device import Device
 from ..._errors import ProfilerError
@@ -53,7 +54,7 @@ def _open(name: str) -> CDLL:
     """The copy in the process, or else the one that goes with the SDK."""
     beside = discovery.library_in(Path(discovery.find_sdk()).parent, name)
     try:
-        return CDLL(next(iter(discovery.loaded(name)), beside or name))
+        return CDLL(next(iter(native.loaded(name)), beside or name))
     except OSError as error:
         raise ProfilerError(f"The workload needs ROCm's {name}: {error}.") from None
 
