@@ -11,7 +11,7 @@ from workers import print_table
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.activity import Usage
-from gpuprof_nb._analysis.intervals import union_of
+from gpuprof_nb._model.intervals import union_of
 
 
 def row(path: Path) -> list[str]:

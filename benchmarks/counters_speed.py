@@ -11,7 +11,7 @@ from workers import print_table
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture.backends import BACKENDS
-from gpuprof_nb._capture.counter_sets import reads_of
+from gpuprof_nb._capture.backends.counter_sets import reads_of
 
 
 def main() -> None:

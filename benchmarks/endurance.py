@@ -20,7 +20,7 @@ import tools
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture import backends
-from gpuprof_nb._frontends.workloads import workload_for
+from gpuprof_nb._capture.backends import workload_for
 
 BATCH, REPORTS = 1000, 20
 # Allocators keep some freed memory, so less than this is no growth.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gpuprof_nb._device import Device
-from gpuprof_nb._profile import Profile, Source, empty_table
-from gpuprof_nb._table import Array, Table, Text
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.profile import TABLES, Profile, Source
+from gpuprof_nb._model.table import Array, Table, Text
 
 _ORIGIN = 1_700_000_000_000_000_001
 _NAMES, _STREAMS, _THREADS = 200, 4, 2
@@ -80,7 +80,7 @@ def generated_profile(events: int, seed: int = 0) -> Profile:
 
 def _table(kind: str, rows: int, **given: object) -> Table:
     """A single value fills its column."""
-    empty = empty_table(kind)
+    empty = TABLES[kind].empty
 
     def column(name: str) -> Array | Text:
         value = given.get(name, 0)

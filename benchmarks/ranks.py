@@ -16,8 +16,8 @@ from generated_profile import generated_profile
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.ranks import Digest
-from gpuprof_nb._process import Process
-from gpuprof_nb._views.ranks_html import ranks_page
+from gpuprof_nb._model.process import Process
+from gpuprof_nb._views.page import page_of
 
 _HEADINGS = (
     "ranks, events each, merge s, merge CPU s, CPU ns/event, views s, kept MB, peak MB, HTML kB"
@@ -29,7 +29,7 @@ def measure(folder: Path) -> None:
     profile = gp.load(folder)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     shown = time.perf_counter()
-    page, _ = ranks_page(profile), repr(profile)
+    page, _ = page_of(profile).decode(), repr(profile)
     shown = time.perf_counter() - shown
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     peak = int(status["VmHWM"].split()[0]) * 1024

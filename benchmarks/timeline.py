@@ -16,12 +16,11 @@ from typing import TypeVar
 from generated_profile import generated_profile
 from workers import print_table, spread
 
-from gpuprof_nb._units import time_unit
-from gpuprof_nb._views.explorer import Explorer
-from gpuprof_nb._views.html_report import as_html
-from gpuprof_nb._views.report import report_of
-from gpuprof_nb._views.text import as_text
-from gpuprof_nb._views.tracks import timeline_of
+from gpuprof_nb._model.units import time_unit
+from gpuprof_nb._views.explorer.requests import Explorer
+from gpuprof_nb._views.report import Report
+from gpuprof_nb._views.section import as_html, as_text
+from gpuprof_nb._views.sections import sections_of
 
 EVENTS, ROUNDS = 10_000_000, 5
 SHARES = (0.9, 0.1, 1e-2, 1e-3, 1e-4, 1e-5)
@@ -41,9 +40,10 @@ def kernel() -> None:
         return result
 
     def static_result() -> Explorer:
-        report, timeline = report_of(profile), timeline_of(profile)
-        json.dumps([as_html(report, timeline), as_text(report)])
-        return Explorer(profile, timeline)
+        report = Report(profile)
+        sections = sections_of(report)
+        json.dumps([as_html(sections), as_text(sections)])
+        return Explorer(profile, report.timeline)
 
     def answer(explorer: Explorer, want: str, window: list[float] | None) -> str:
         table = {"table": "summary", "page": 0, "column": 2, "descending": True}

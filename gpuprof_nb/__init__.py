@@ -4,18 +4,17 @@ from collections.abc import Iterable
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from ._capture.backends import devices
+from ._capture.backends import counters, devices
 from ._capture.controls import pause, resume
 from ._capture.controls import range as range
-from ._capture.counting import counters
 from ._capture.session import Session
-from ._errors import ProfilerError
-from ._profile import Profile
+from ._model.errors import ProfilerError
+from ._model.profile import Profile
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
-    from ._analysis.comparison import Comparison
+    from ._views.comparison import Comparison
 
 # `range` is left out so that a star import does not hide the built-in.
 __all__ = [
@@ -46,14 +45,13 @@ def load(
 
 def compare(a: Profile | str | PathLike[str], b: Profile | str | PathLike[str]) -> "Comparison":
     """What changed from the baseline `a` to `b`. Each is a profile, or a path that `load` takes."""
-    from ._analysis.comparison import Comparison
-    from ._frontends.baseline import as_profile
+    from ._frontends import baseline
 
-    return Comparison(as_profile(a), as_profile(b))
+    return baseline.compare(a, b)
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:
     """Called by `%load_ext gpuprof_nb`."""
-    from ._frontends.magics import register
+    from ._frontends.magics.gpuprofile import register
 
     register(shell)

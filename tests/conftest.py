@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 from machine import has_nvidia_driver, installed
 from own_process import run_in_own_process
+from paths import IMPORTABLE
 from shell import Notebook
 from stand_in_processes import INSIDE_OWN_PROCESS
 
@@ -45,6 +46,14 @@ def pytest_collection_modifyitems(items):
         if marker := item.get_closest_marker("own_process"):
             item.setup = lambda: None
             item.runtest = lambda item=item, marker=marker: run_in_own_process(item, marker.kwargs)
+
+
+@pytest.fixture(scope="module")
+def importable():
+    """Lets new processes import what this one does."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", IMPORTABLE, prepend=os.pathsep)
+        yield
 
 
 @pytest.fixture

@@ -1,11 +1,10 @@
 import shutil
-from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from paths import NOTEBOOKS
 
-NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 EXPECTED = {
     "tour": "10 kernels and 2 copies",
     "slow-pytorch-step": "times faster",

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._profile import Profile
-from .._table import Array, Table
-from .groups import batches
+from gpuprof_nb._model.groups import batches
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array, Table
 
 
 @dataclass(frozen=True)

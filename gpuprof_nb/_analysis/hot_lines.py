@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._profile import Profile, SampledCode
-from .._table import Array, Table, Text
-from .groups import sum_by
+from gpuprof_nb._model.groups import sum_by
+from gpuprof_nb._model.profile import Profile, SampledCode
+from gpuprof_nb._model.table import Array, Table, Text
 
 
 def hot_lines(profile: Profile) -> Table:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._profile import Profile, Source
-from .._table import Array, Table, Text
-from .groups import batches, group, sum_by
-from .nesting import outermost
+from gpuprof_nb._model.groups import batches, group, sum_by
+from gpuprof_nb._model.intervals import outermost
+from gpuprof_nb._model.profile import Profile, Source
+from gpuprof_nb._model.table import Array, Table, Text
 
 _COSTS = ("kernels", "gpu_ns", "transfers", "transfer_ns", "wait_ns", "replayed")
 

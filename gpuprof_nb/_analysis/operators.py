@@ -4,11 +4,10 @@ import re
 
 import numpy as np
 
-from .._profile import Profile
-from .._table import Array, Table, Text
-from .groups import distinct_in, rows_of, sum_by
-from .intervals import union
-from .joining import concatenated
+from gpuprof_nb._model.groups import distinct_in, rows_of, sum_by
+from gpuprof_nb._model.intervals import innermost, union
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array, Table, Text, concatenated
 
 MODULE_PREFIX = "nn.Module: "
 _KINDS = {"operator": re.compile(r"^\w+::\w"), "module": re.compile(f"^{MODULE_PREFIX}")}
@@ -84,20 +83,3 @@ def _totals(spans: Table, work: Table, size: int) -> Array:
         *(np.searchsorted(times, spans[edge]) + codes * step for edge in ("start_ns", "end_ns"))
     )
     return sum_by(firsts // step, before[lasts % step] - before[firsts % step], size)
-
-
-def innermost(starts: Array, ends: Array, times: Array) -> Array:
-    """For each time, the last interval to open of those that hold it, or -1."""
-    every_start, every_end = np.append(starts, times), np.append(ends, times + 1)
-    is_time = np.arange(len(every_start)) >= len(starts)
-    order = np.lexsort((-every_end, is_time, every_start))
-    reach, is_time = every_end[order], is_time[order]
-    # Each entry looks back for an interval that ends no sooner, skipping as its candidate has.
-    parent, seeking = np.arange(len(order)) - 1, np.arange(len(order))
-    while len(seeking):
-        found = parent[seeking]
-        seeking = seeking[(found >= 0) & ((reach[found] < reach[seeking]) | is_time[found])]
-        parent[seeking] = parent[parent[seeking]]
-    holder = np.empty(len(order), np.int64)
-    holder[order] = np.where(parent >= 0, order[parent], -1)
-    return holder[len(starts) :]

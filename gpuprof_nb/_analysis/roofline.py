@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._profile import Profile
-from .._table import Array
+from gpuprof_nb._model.groups import sum_by
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array
 from .counters import counter_of_runs
-from .groups import sum_by
 
 _PIPES = {"fp32": "FP32", "fp64": "FP64", "tensor": "Tensor"}
 PEAKS = frozenset(f"{part}_peak" for part in (*_PIPES, "dram"))

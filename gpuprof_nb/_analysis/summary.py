@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._table import Array, Table, Text
-from .groups import batches, count_by, sort_by, sum_by
+from gpuprof_nb._model.groups import batches, count_by, sort_by, sum_by
+from gpuprof_nb._model.table import Array, Table, Text
 
 
 def replayed_runs(kernels: Table) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from . import native
-from .session import Session, running
+from .base_session import BaseSession, running
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def resume(mode: str | None = None) -> None:
         session.resume(mode)
 
 
-def _current() -> Session | None:
+def _current() -> BaseSession | None:
     """The latest session of a magic, or else of this thread, or else of any."""
     thread = threading.get_ident()
     return max(

@@ -9,6 +9,8 @@ from hashlib import sha256
 from pathlib import Path
 from uuid import uuid4
 
+from .frameworks.pytorch import distributed_rank
+
 # The innermost launcher comes first: srun may start mpirun, and either may start torchrun.
 # SLURM_NTASKS would not do, as a batch script has it too, and is one process.
 _VARIABLES = (
@@ -40,9 +42,8 @@ def declared_rank() -> int | None:
     """This process's rank in a job of several. Asking starts no library."""
     # A library may be half imported or shut down, and its errors are its own.
     with suppress(Exception):
-        torch = sys.modules["torch.distributed"]
-        if torch.is_initialized() and torch.get_world_size() > 1:
-            return int(torch.get_rank())
+        if (rank := distributed_rank()) is not None:
+            return rank
     with suppress(Exception):
         mpi = sys.modules["mpi4py.MPI"]
         if mpi.Is_initialized() and not mpi.Is_finalized() and mpi.COMM_WORLD.size > 1:

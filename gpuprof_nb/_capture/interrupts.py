@@ -89,7 +89,7 @@ class Block:
     """
 
     _bound_exit: Callable[[], object] | None = None
-    _net: object = None
+    _on_dropped: object = None
     __exit__ = _Exit()
 
     def __enter__(self) -> Self:
@@ -100,7 +100,7 @@ class Block:
                 self._begin()
                 begun = True
                 if bound := self._bound_exit and self._bound_exit():
-                    self._net = weakref.ref(bound, lambda _: self._leave(KeyboardInterrupt))
+                    self._on_dropped = weakref.ref(bound, lambda _: self._leave(KeyboardInterrupt))
                 del bound
         except BaseException as error:
             if begun:
@@ -111,7 +111,7 @@ class Block:
     def _leave(self, error: type[BaseException] | None, *_: object) -> None:
         __tracebackhide__ = True
         with held():
-            self._net = None
+            self._on_dropped = None
             self._end(failed=error is not None)
 
     def _begin(self) -> None:

@@ -1,17 +1,13 @@
 """Which kernels a session keeps."""
 
-from __future__ import annotations
-
-import codecs
 import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._errors import ProfilerError
+from gpuprof_nb._model.errors import ProfilerError
 
-Patterns = str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
 _LARGEST_LIST_BYTES = 16 << 20
 _BRACKETS = re.compile(r"<[^<>()]*>|\([^<>()]*\)")
 
@@ -22,16 +18,6 @@ class KernelFilter:
 
     patterns: tuple[re.Pattern[str], ...] = ()
     names: frozenset[str] = frozenset()
-
-    @classmethod
-    def of(cls, patterns: Patterns | None, listing: str | os.PathLike[str] | None) -> KernelFilter:
-        given: Iterable[object] = [patterns]
-        if isinstance(patterns, Iterable) and not isinstance(patterns, str | bytes):
-            given = patterns
-        return cls(
-            () if patterns is None else tuple(compile_pattern(each, "--kernel") for each in given),
-            frozenset() if listing is None else _read_names(Path(listing)),
-        )
 
     def __bool__(self) -> bool:
         return bool(self.patterns or self.names)
@@ -51,6 +37,12 @@ def _spellings(name: str) -> tuple[str, ...]:
     return name, bare, bare.rpartition("::")[2]
 
 
+def compile_patterns(patterns: object, flag: str) -> tuple[re.Pattern[str], ...]:
+    if isinstance(patterns, Iterable) and not isinstance(patterns, str | bytes):
+        return tuple(compile_pattern(each, flag) for each in patterns)
+    return (compile_pattern(patterns, flag),)
+
+
 def compile_pattern(pattern: object, user: str) -> re.Pattern[str]:
     if not isinstance(pattern, str | re.Pattern):
         raise ProfilerError(f"{user} needs a regular expression as text, not {pattern!r}.")
@@ -63,20 +55,20 @@ def compile_pattern(pattern: object, user: str) -> re.Pattern[str]:
         ) from None
 
 
-def _read_names(path: Path) -> frozenset[str]:
+def read_names(path: str | os.PathLike[str], flag: str) -> frozenset[str]:
+    from gpuprof_nb._files.decoding import text_of
+
     try:
-        with path.expanduser().open("rb") as file:
+        with Path(path).expanduser().open("rb") as file:
             data = file.read(_LARGEST_LIST_BYTES + 1)
     except OSError as error:
-        raise ProfilerError(f"--kernel-list cannot read {path}: {error.strerror}.") from None
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # Kernel names are ASCII, so a comment in some other encoding does no harm.
-    text = data.decode("utf-16" if wide else "utf-8-sig", "replace")
+        raise ProfilerError(f"{flag} cannot read {path}: {error.strerror}.") from None
+    text = text_of(data)
     form = "It should be a text file with one kernel name on each line."
     if len(data) > _LARGEST_LIST_BYTES or "\0" in text:
-        raise ProfilerError(f"--kernel-list {path} is not a list of names. {form}")
+        raise ProfilerError(f"{flag} {path} is not a list of names. {form}")
     lines = (line.strip(" \t\xa0\x1a") for line in text.splitlines())
     names = frozenset(line.strip('"') for line in lines if line and not line.startswith("#"))
     if not names:
-        raise ProfilerError(f"--kernel-list {path} names no kernel. {form}")
+        raise ProfilerError(f"{flag} {path} names no kernel. {form}")
     return names

@@ -1,22 +1,14 @@
 """How much host memory a session may take."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
-from decimal import Decimal
 from itertools import accumulate
-from numbers import Real
 
-from .._errors import ProfilerError
-from .._units import quantity
+from gpuprof_nb._model.units import quantity
 from . import native
 
-_UNITS = {"": 1, "b": 1}
-for _power, _prefix in enumerate("kmgt", 1):
-    _UNITS |= {_prefix: 1000**_power, f"{_prefix}b": 1000**_power, f"{_prefix}ib": 1024**_power}
-_FORM = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([a-z]*)\s*")
-_LEAST, _LEAST_BY_DEFAULT, _MOST = 10**6, 32 * 10**6, 2**62
+_LEAST_BY_DEFAULT, _MOST = 32 * 10**6, 2**62
 # The rest is for the user's code, and for the sessions of its other processes.
 _SHARE_OF_AVAILABLE = 1 / 4
 # At the peak, tables and views take about as much again as the records.
@@ -24,20 +16,6 @@ _SHARE_FOR_RECORDS = 1 / 2
 # For each version of cgroups: the folder, the limit, the use, and the cache that counts as use.
 _VERSION_1 = ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
 _VERSION_2 = ("", "memory.max", "memory.current", "inactive_file")
-
-
-def size_in_bytes(size: str | float) -> int:
-    """Reads "500MB", "2GiB" and the like. A bare number is bytes."""
-    match = _FORM.fullmatch(str(size).lower()) if isinstance(size, str | Real) else None
-    if not match or match[2] not in _UNITS:
-        raise ProfilerError(
-            f"--max-memory needs a size such as 500MB or 2GiB, not {size!r}. The units are "
-            "kB, MB, GB, TB, KiB, MiB, GiB and TiB, and a bare number is bytes."
-        )
-    result = round(Decimal(match[1]) * _UNITS[match[2]])
-    if result < _LEAST:
-        raise ProfilerError(f"--max-memory needs 1MB or more, and {size} is {result:,} bytes.")
-    return min(result, _MOST)
 
 
 def native_options(chosen: int | None) -> dict[str, object]:

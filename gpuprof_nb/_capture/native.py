@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import ProfilerError
-from .._table import Array
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.runtimes import runtime_of
+from gpuprof_nb._model.table import Array, Text
 
 
 def _find_library() -> Path:
@@ -25,6 +26,7 @@ def _find_library() -> Path:
 
 
 LIBRARY = _find_library()
+_STATED_LAYERS = ("sycl", "ur", "level_zero", "cuda")
 
 
 @cache
@@ -143,3 +145,23 @@ def take(session: int, table: str) -> Array:
     if len(records):
         call("session_take", session, table_id, ffi.from_buffer(records), len(records), taken, left)
     return records[: taken[0]]
+
+
+def backend_of(correlations: Array) -> Array:
+    """Positions in `backend_names()`."""
+    return correlations >> constant("BACKEND_SHIFT")
+
+
+def layers_of(calls: Array) -> Text:
+    places = backend_of(calls["correlation"])
+    if calls["layer"].any():
+        places = np.where(calls["layer"], len(backend_names()) - 1 + calls["layer"], places)
+    return _layer_names()[places]
+
+
+@cache
+def _layer_names() -> Text:
+    """Each back end's own, and then those that a call can state."""
+    stated = sorted(_STATED_LAYERS, key=lambda layer: constant(f"LAYER_{layer.upper()}"))
+    names = Text.of([*(runtime_of(name).layer for name in backend_names()), *stated])
+    return Text(names.codes.astype(np.int8), names.values)

@@ -1,56 +1,181 @@
-"""A session's options, checked."""
+"""A session's options. The flag, the keyword of `Session` and its check come from each field."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from difflib import get_close_matches
+from __future__ import annotations
 
-from .._errors import ProfilerError
-from .._files.target import Target
-from .._process import Process
-from . import native
-from .kernel_filter import KernelFilter
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
 
-MODES = ("trace", "counters", "metrics", "pc")
+from gpuprof_nb._files.target import Target
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.process import Process
+from . import backends, native
+from .backends import counters
+from .backends.base import MODES, Interval
+from .backends.counter_sets import SETS
+from .kernel_filter import KernelFilter, compile_patterns, read_names
+from .quantities import launch_count, nanoseconds, sampling_interval, size_in_bytes
+
 LAUNCH_CALLS, ALL_CALLS = "launch", "all"
 
 
 @dataclass(frozen=True)
-class Interval:
-    """Between PC samples. With no value it is the device's default, and with no unit its unit."""
+class Option:
+    keyword: str
+    read: Callable[[Any, str], Any]
+    """Checks a value that the user gave, and returns it as the field holds it. Takes the flag."""
+    help: str
+    metavar: str = ""
+    """Empty for a flag that takes no value."""
+    default: object = None
+    value_is_optional: bool = False
+    repeats: bool = False
+    """Its flag is then the keyword in the singular."""
+    choices: Callable[[], Iterable[str]] = tuple
+    """For tab completion."""
 
-    value: int | None = None
-    unit: str | None = None
+    @property
+    def flag(self) -> str:
+        name = self.keyword.removesuffix("s") if self.repeats else self.keyword
+        return f"--{name.replace('_', '-')}"
+
+    def value(self, given: object) -> Any:
+        return None if given is None else self.read(given, self.flag)
+
+
+def _option(*arguments: Any, **details: Any) -> Any:
+    option = Option(*arguments, **details)
+    return field(default=option.value(option.default), metadata={"option": option})
+
+
+def _switch(keyword: str, help: str) -> Any:
+    return _option(keyword, lambda given, _: bool(given), help, default=False)
+
+
+def split_names(names: str | Iterable[str], flag: str) -> tuple[str, ...]:
+    """Reads "a,b" or a list of such strings, and keeps the order."""
+    items = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if not all(isinstance(item, str) for item in items):
+        raise ProfilerError(f"{flag} needs names as text, not {names!r}.")
+    split = dict.fromkeys(name.strip() for item in items for name in item.split(","))
+    split.pop("", None)
+    if not split:
+        raise ProfilerError(f"{flag} needs at least one name.")
+    return tuple(split)
+
+
+def _counter_names(given: Any, flag: str) -> tuple[str, ...]:
+    if isinstance(given, bool):
+        return ("default",) if given else ()
+    return split_names(given, flag)
+
+
+def _metrics_interval(given: object, flag: str) -> int | None:
+    if given is False:
+        return None
+    interval = nanoseconds("100us" if given is True else given, flag)
+    if not 10_000 <= interval <= 10**9:
+        raise ProfilerError(f"{flag} needs an interval from 10us to 1s.")
+    return interval
 
 
 @dataclass(frozen=True)
 class Options:
-    backend: str | None = None
-    kernels: KernelFilter = KernelFilter()  # noqa: RUF009
-    calls: frozenset[str] = frozenset({LAUNCH_CALLS})
-    """Function names, and the words "launch" and "all"."""
-    paused: bool = False
-    delay_ns: int = 0
-    duration_ns: int | None = None
-    counters: tuple[str, ...] = ()
-    counted_launches: int = 1
-    """How many launches of each kernel and launch shape get counters; 0 for all."""
-    metrics_interval_ns: int | None = None
-    pc: Interval | None = None
-    ops: bool = False
-    save: Target | None = None
-    flush_ns: int | None = None
-    max_bytes: int | None = None
-    """None leaves each process to choose a cap from the memory that it has."""
-    children: bool = False
+    save: Target | None = _option(
+        "save",
+        lambda path, _: Target.of(path),
+        "write the profile to this file; its ending picks the format",
+        "PATH",
+    )
+    flush_ns: int | None = _option(
+        "flush_every", nanoseconds, "write to that file as the code runs, this often", "TIME"
+    )
+    max_bytes: int | None = _option(
+        "max_memory", size_in_bytes, "stop before the profile outgrows this, such as 500MB", "SIZE"
+    )
+    backend: str | None = _option(
+        "backend",
+        lambda name, _: backends.find(name).name,
+        f"use only one of {', '.join(backends.BACKENDS)}, or fail",
+        "NAME",
+        choices=backends.BACKENDS.keys,
+    )
+    patterns: tuple[re.Pattern[str], ...] | None = _option(
+        "kernels",
+        compile_patterns,
+        "keep the kernels whose name this finds; may be repeated",
+        "REGEX",
+        repeats=True,
+    )
+    kernel_names: frozenset[str] | None = _option(
+        "kernel_list", read_names, "keep the kernels named in this file, one to a line", "FILE"
+    )
+    calls: tuple[str, ...] = _option(
+        "calls",
+        split_names,
+        "the calls to list: launch (the default), all, or names",
+        "NAME,...",
+        LAUNCH_CALLS,
+        choices=lambda: (LAUNCH_CALLS, ALL_CALLS),
+    )
+    paused: bool = _switch("paused", "collect nothing until gp.resume()")
+    delay_ns: int | None = _option(
+        "delay", nanoseconds, "start collecting after this time, such as 500ms", "TIME"
+    )
+    duration_ns: int | None = _option(
+        "duration", nanoseconds, "stop collecting after this much time", "TIME"
+    )
+    ops: bool = _switch("ops", "add PyTorch's operators and modules, and time by operator")
+    children: bool = _switch("children", "follow the Python processes that the code starts")
+    counters: tuple[str, ...] | None = _option(
+        "counters",
+        _counter_names,
+        f"measure counters: the sets {', '.join(SETS)}, or names from gp.counters()",
+        "NAME,...",
+        value_is_optional=True,
+        choices=lambda: [*SETS, *counters()["name"]],
+    )
+    counted_launches: int = _option(
+        "counter_launches",
+        launch_count,
+        "how many of each kernel and shape to measure",
+        "N|all",
+        1,
+        choices=lambda: ["all"],
+    )
+    pc: Interval | None = _option(
+        "pc",
+        sampling_interval,
+        "sample the hot lines inside each kernel",
+        "INTERVAL",
+        False,
+        value_is_optional=True,
+    )
+    metrics_interval_ns: int | None = _option(
+        "metrics",
+        _metrics_interval,
+        "sample device-wide activity over time",
+        "INTERVAL",
+        value_is_optional=True,
+    )
     process: Process | None = None
     """Which rank of a launcher's job the profile is to say that it is."""
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, object]) -> Options:
+        """`None` stands for an option's default."""
+        return cls(
+            **{
+                name: option.value(given)
+                for name, option in OPTIONS.items()
+                if (given := keywords.get(option.keyword)) is not None
+            }
+        )
 
     def __post_init__(self) -> None:
         if self.flush_ns is not None:
             self._check_streaming(self.flush_ns)
-        interval = self.metrics_interval_ns
-        if interval is not None and not 10_000 <= interval <= 10**9:
-            raise ProfilerError("--metrics needs an interval from 10us to 1s.")
         if self.duration_ns == 0:
             raise ProfilerError("--duration must be more than 0. Leave it out for no limit.")
 
@@ -82,35 +207,17 @@ class Options:
 
     @property
     def named_calls(self) -> frozenset[str]:
-        return self.calls - {LAUNCH_CALLS, ALL_CALLS}
+        return frozenset(self.calls) - {LAUNCH_CALLS, ALL_CALLS}
+
+    @property
+    def kernels(self) -> KernelFilter:
+        return KernelFilter(self.patterns or (), self.kernel_names or frozenset())
+
+
+OPTIONS: dict[str, Option] = {
+    each.name: each.metadata["option"] for each in fields(Options) if each.metadata
+}
 
 
 def mode_bits(modes: Iterable[str]) -> int:
     return sum(native.constant(f"MODE_{mode.upper()}") for mode in modes)
-
-
-def launch_count(launches: int | str) -> int:
-    if launches == "all":
-        return 0
-    text = str(launches)
-    if text.isascii() and text.isdigit() and 0 < int(text) < 2**63:
-        return int(text)
-    raise ProfilerError(f'--counter-launches needs a number above 0, or "all", not {launches!r}.')
-
-
-def split_names(names: str | Iterable[str], flag: str) -> tuple[str, ...]:
-    """Reads "a,b" or a list of such strings, and keeps the order."""
-    items = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    if not all(isinstance(item, str) for item in items):
-        raise ProfilerError(f"{flag} needs names as text, not {names!r}.")
-    split = dict.fromkeys(name.strip() for item in items for name in item.split(","))
-    split.pop("", None)
-    if not split:
-        raise ProfilerError(f"{flag} needs at least one name.")
-    return tuple(split)
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence, with a space before it, that offers the nearest known names if any are near."""
-    nearest = get_close_matches(name, list(known))
-    return f" Did you mean {' or '.join(nearest)}?" if nearest else ""

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._analysis.occupancy import published_limits
-from .._device import Device
-from .._table import Array, Text
-from .events import Columns, renamed
+from gpuprof_nb._analysis.occupancy import published_limits
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.table import Array, Text
+from .events import Columns
 
 BACKEND = "rocm"
 FLAT_SHAPES = "The file gives only the total size of each grid and block, so all of it is in x."
@@ -50,7 +50,7 @@ def separate_accumulators(indices: Array, devices: Sequence[Device]) -> Array:
 
 def kernel_names(names: Text) -> Text:
     """Without the suffix of the kernel's descriptor symbol."""
-    return renamed(names, [_DESCRIPTOR.sub("", name) for name in names.values])
+    return names.renamed([_DESCRIPTOR.sub("", name) for name in names.values])
 
 
 def copy_columns(directions: Text, sources: Array, destinations: Array) -> Columns:
@@ -58,7 +58,7 @@ def copy_columns(directions: Text, sources: Array, destinations: Array) -> Colum
     names = [_DIRECTION.sub(r"Memcpy \1to\2", name) for name in directions.values]
     inward = np.array([name == "Memcpy HtoD" for name in names], bool)[directions.codes]
     return {
-        "name": renamed(directions, names),
+        "name": directions.renamed(names),
         "device": np.ma.where(inward, destinations, sources),
     }
 

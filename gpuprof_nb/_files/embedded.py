@@ -1,22 +1,18 @@
 """Whole profiles that `--embed` stored in a notebook's outputs."""
 
-import io
 import re
 from base64 import b64decode, b64encode
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
 
-from .._profile import Profile
-from . import own
+from gpuprof_nb._model.profile import Profile
+from . import archive
+from .decoding import text_of
 from .input import Input
 
 MIME_TYPE = "application/vnd.gpuprof"
-_NOTEBOOK = re.compile(
-    rb'\A(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|nbformat|nbformat_minor)"\s*:|"cell_type"\s*:'
-)
+_NOTEBOOK = re.compile(r'\s*\{(\s*"(cells|nbformat|nbformat_minor)"|.*"cell_type")\s*:', re.DOTALL)
 
 
 class _Output(msgspec.Struct):
@@ -34,25 +30,19 @@ class _Notebook(msgspec.Struct):
 
 def output_for(profile: Profile, name: str | None) -> tuple[dict[str, str], dict[str, Any]]:
     """The data and metadata of an output that holds the profile."""
-    own.write(profile, file := io.BytesIO())
-    text = b64encode(file.getvalue()).decode()
+    text = b64encode(archive.to_bytes(profile)).decode()
     receipt = f"The whole profile is stored in this notebook ({len(text) / 1000:,.0f} kB)."
     return {MIME_TYPE: text, "text/plain": receipt}, {"gpuprof_name": name or ""}
 
 
 def recognises(source: Input) -> bool:
-    return (
-        bool(_NOTEBOOK.search(source.head))
-        and source.head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{"
-    )
+    return bool(_NOTEBOOK.match(source.ascii_head))
 
 
 def read(source: Input, name: str | None = None) -> Profile:
     try:
         with source.open() as stream:
-            notebook = msgspec.json.decode(
-                stream.read().removeprefix(b"\xef\xbb\xbf"), type=_Notebook
-            )
+            notebook = msgspec.json.decode(text_of(stream.read()), type=_Notebook)
         stored = [out for cell in notebook.cells for out in cell.outputs if MIME_TYPE in out.data]
         names = [str(output.metadata.get("gpuprof_name", "")) for output in stored]
         chosen = [
@@ -69,13 +59,10 @@ def read(source: Input, name: str | None = None) -> Profile:
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise source.error(f"The notebook is damaged ({error}). Save it again.") from None
 
-    with TemporaryDirectory() as folder:
-        (file := Path(folder, "embedded")).write_bytes(data)
-        inner = Input(file, shown_as=source.path)
-        profile = own.read(inner)
-    if len(chosen) > 1:
-        inner.notes.append(f"This is the last of {len(chosen)} profiles in the notebook. {_PICK}")
-    return profile._noted(inner.notes)
+    profile = archive.from_bytes(data, source.path)
+    if len(chosen) == 1:
+        return profile
+    return profile._noted([f"This is the last of {len(chosen)} profiles in the notebook. {_PICK}"])
 
 
 _PICK = "gp.load(path, name=...) picks one by the name that -o gave it."

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._device import Device
-from .._profile import LAUNCH_SHAPE, Profile
-from .._table import Array, Column, Table, Text
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.joining import keep_rows
+from gpuprof_nb._model.profile import TABLES, Profile
+from gpuprof_nb._model.schema import SIZE, ColumnType
+from gpuprof_nb._model.table import Array, Column, Table, Text, masked
 from .imported import imported_profile
 
 Columns = dict[str, Column]
@@ -15,38 +17,23 @@ NO_TIMES = "The file has no times, so every kernel starts and ends at 0 and coun
 
 # Any difference of two such times fits in 64 bits.
 _MOST_NS = 1 << 62
-_SIZES = (*LAUNCH_SHAPE, "scalar_registers", "bytes")
-_SMALL_IDS = ("device", "stream", "thread", "graph", "line", "inner_line")
-
-
-def repeated(text: str, rows: int) -> Text:
-    return Text(np.zeros(rows, np.int8), np.array([text], object))
-
-
-def renamed(text: Text, names: Sequence[str]) -> Text:
-    """Gives each distinct value a new name. Those that come to share one are merged."""
-    merged = Text.of(names)
-    return Text(merged.codes[text.codes], merged.values)
 
 
 def profile_of(
-    tables: Mapping[str, Columns], devices: Sequence[Device], notes: Sequence[str]
+    given: Mapping[str, Columns], devices: Sequence[Device], notes: Sequence[str]
 ) -> Profile:
-    """Any integer column may be masked. The `kernel` of a counter is a row as given here."""
-    notes, tidy = list(notes), dict(tables)
-    for name, columns in tables.items():
-        if "start_ns" in columns:
-            table = Table(columns)
-            rows = _timed_rows(name, table, notes)
-            if "device" in table and (lost := np.ma.count_masked(table["device"][rows])):
-                notes.append(f"{lost:,} of the {name} name no device, and are shown on device 0.")
-            tidy[name] = {key: _typed(key, column[rows]) for key, column in columns.items()}
-            if name == "kernels" and "counters" in tables:
-                tidy["counters"] = _counters_of(rows, len(columns["name"]), tables["counters"])
-    if "calls" in tidy:
-        calls = Table(tidy["calls"])
-        transfers = Table(tidy["transfers"]) if "transfers" in tidy else None
-        tidy["_waits"] = calls._take(_waiting(calls, transfers))._columns
+    """Any integer column may be masked. A reference to another table is to a row as given here."""
+    notes, tables = list(notes), {name: Table(columns) for name, columns in given.items()}
+    for name in [name for name in tables if TABLES[name].ordered_by]:
+        keep_rows(tables, name, _timed_rows(name, tables[name], notes))
+        table = tables[name]
+        if "device" in table and (lost := np.ma.count_masked(table["device"])):
+            notes.append(f"{lost:,} of the {name} name no device, and are shown on device 0.")
+        types = TABLES[name].columns
+        tables[name] = Table({n: _typed(c, types.get(n, SIZE)) for n, c in table._columns.items()})
+    if "counters" in tables:
+        keep_rows(tables, "counters", np.flatnonzero(np.isfinite(tables["counters"]["value"])))
+    tidy = {name: table._columns for name, table in tables.items()}
     return imported_profile(tidy, devices, list(dict.fromkeys(notes)))
 
 
@@ -76,41 +63,9 @@ def _timed_rows(name: str, table: Table, notes: list[str]) -> Array:
     return rows[np.argsort(starts[rows], kind="stable")]
 
 
-def _typed(name: str, column: Column) -> Column:
+def _typed(column: Column, kind: ColumnType) -> Column:
     if isinstance(column, Text) or column.dtype.kind != "i":
         return column
-    if name in _SMALL_IDS:
-        return small_ids(column)
-    if name not in _SIZES:
-        return np.asarray(np.ma.filled(column, 0))
-    unknown = np.ma.filled(column < 0, True)
-    return np.ma.MaskedArray(np.ma.getdata(column), unknown if unknown.any() else np.ma.nomask)
-
-
-def _counters_of(kept: Array, kernels: int, counters: Columns) -> Columns:
-    places = np.full(kernels, -1, np.int64)
-    places[kept] = np.arange(len(kept))
-    table = Table(counters)
-    table = table._with(kernel=places[table["kernel"]])
-    return table._take((table["kernel"] >= 0) & np.isfinite(table["value"]))._columns
-
-
-def _waiting(calls: Table, transfers: Table | None) -> Array:
-    """The calls that synchronise, and the copy calls that outlasted half their copy."""
-    names = calls._text("name")
-
-    def named(word: str) -> Array:
-        return names.where(lambda name: word in name)
-
-    copies = named("Memcpy") & ~named("Graph")
-    if transfers is None or not len(transfers):
-        blocked = ~named("Async")
-    else:
-        order = np.argsort(transfers["correlation"], kind="stable")
-        places = np.searchsorted(transfers["correlation"], calls["correlation"], sorter=order)
-        own = order[places.clip(max=len(order) - 1)]
-        middles = (transfers["start_ns"] + transfers._durations() // 2)[own]
-        traced = transfers["correlation"][own] == calls["correlation"]
-        blocked = np.where(traced, middles <= calls["end_ns"], ~named("Async"))
-    waiting: Array = named("Synchronize") | copies & blocked
-    return waiting
+    if kind.optional:
+        return masked(np.ma.getdata(column), np.ma.filled(column < 0, True))
+    return np.asarray(np.ma.filled(column, 0)).astype(kind.dtype, copy=False)

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from .._analysis.joining import joined
-from .._analysis.ranks import Member, MergedProfile, digest_of, merged
-from .._analysis.ranks.events import Numbering
-from .._analysis.ranks.members import ranks_named
-from .._errors import ProfilerError
-from .._process import Process
-from .._profile import Profile
+from gpuprof_nb._analysis.ranks import Member, MergedProfile, digest_of, merged
+from gpuprof_nb._analysis.ranks.members import ranks_named
+from gpuprof_nb._analysis.ranks.relabelling import Numbering
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.joining import joined
+from gpuprof_nb._model.process import Process
+from gpuprof_nb._model.profile import Profile
 from .imported import NO_WORK
 
 _Load = Callable[[Path], Profile]

@@ -15,7 +15,8 @@ from typing import Any, BinaryIO
 
 from tqdm import tqdm
 
-from .._errors import ProfilerError
+from gpuprof_nb._model.errors import ProfilerError
+from .decoding import Encoding
 
 HEAD_BYTES = 1 << 18
 MOST_BYTES = 256 << 30
@@ -46,6 +47,16 @@ class Input:
         """The start of the content, from which the format is told."""
         with self.open() as stream:
             return stream.read(HEAD_BYTES)
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        """As far as the head shows."""
+        return Encoding.of(self.head)
+
+    @cached_property
+    def ascii_head(self) -> str:
+        """The head as text, without its byte-order mark or whatever else is not ASCII."""
+        return self.head.decode(self.encoding.codec, "ignore").encode("ascii", "ignore").decode()
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:

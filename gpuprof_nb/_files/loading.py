@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, cast
 
-from .._errors import ProfilerError
-from .._profile import Profile
-from . import chrome, databases, delimited, embedded, own
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.profile import Profile
+from . import archive, chrome, databases, delimited, embedded
 from .folders import load_files, load_folder
 from .input import Input
 
 _Path = str | os.PathLike[str]
-_FORMATS = (own, databases, embedded, chrome, delimited)
+_FORMATS = (archive, databases, embedded, chrome, delimited)
 _KNOWN = (
     "gpuprof-nb opens .gpuprof, notebooks, Chrome trace JSON, rocprof and Nsight Compute CSV, "
     "rocpd and Nsight Systems SQLite, and .occupancy files."
@@ -38,9 +38,9 @@ def load(path: _Path | Iterable[_Path], name: str | None = None) -> Profile:
         raise ProfilerError(f"Cannot load {error.filename}: {error.strerror or error}.") from None
 
 
-def load_appended(file: own.Appender) -> Profile:
+def load_appended(file: archive.Appender) -> Profile:
     """The parts that were written, without whatever a failed write left behind them."""
-    return _load_with(file.path, lambda source: own.read(source, file.parts))
+    return _load_with(file.path, lambda source: archive.read(source, file.parts))
 
 
 def _as_path(given: _Path) -> Path:

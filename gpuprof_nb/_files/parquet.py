@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .._table import Array, Column, Table, Text
+from gpuprof_nb._model.table import Array, Column, Table, Text
 
 # These mostly rise in small steps.
 _DELTAS = ("start_ns", "end_ns", "time_ns", "correlation", "kernel")

@@ -3,12 +3,11 @@
 import gzip
 from typing import BinaryIO, cast
 
-from .._errors import ProfilerError
-from .._profile import TABLES, Profile
-from .._table import Table
-from . import chrome, delimited, own
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.profile import PUBLIC_TABLES, Profile
+from gpuprof_nb._model.table import Table
+from . import archive, chrome, delimited
 from .atomic import replacing
-from .page import page_of
 from .parquet import write_parquet
 from .target import Target
 
@@ -30,7 +29,7 @@ def save(
     with replacing(target.path) as file:
         match target.ending:
             case ".gpuprof":
-                own.write(profile, file)
+                archive.write(profile, file)
             case ".json":
                 chrome.write(profile, file)
             case ".json.gz":
@@ -43,13 +42,15 @@ def save(
             case ".occupancy":
                 delimited.write_occupancy(profile, file, separator)
             case ".html":
+                from gpuprof_nb._views.page import page_of
+
                 file.write(page_of(profile))
 
 
 def _table(profile: Profile, name: str | None) -> Table:
-    if name not in (None, *TABLES, *_DERIVED):
+    if name not in (None, *PUBLIC_TABLES, *_DERIVED):
         raise ProfilerError(
-            f"There is no table {name!r}. Choose from {', '.join(TABLES + _DERIVED)}."
+            f"There is no table {name!r}. Choose from {', '.join(PUBLIC_TABLES + _DERIVED)}."
         )
     found = getattr(profile, name or "kernels")
     return cast(Table, found() if name in _DERIVED else found)

@@ -5,17 +5,26 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .. import compare, load
-from .._capture.options import suggestion
-from .._errors import ProfilerError
-from .._profile import Profile
+from gpuprof_nb._model.errors import ProfilerError, suggestion
+from gpuprof_nb._model.profile import Profile
+
+if TYPE_CHECKING:
+    from gpuprof_nb._views.comparison import Comparison
 
 _FIRST_RUN = "There is no earlier run to compare with. This one is the baseline for the next."
 
 
-def as_profile(source: Any) -> Profile:
+def compare(a: Any, b: Any) -> Comparison:
+    from gpuprof_nb._views.comparison import Comparison
+
+    return Comparison(_as_profile(a), _as_profile(b))
+
+
+def _as_profile(source: Any) -> Profile:
+    from gpuprof_nb._files.loading import load
+
     if isinstance(source, Profile):
         return source
     if not isinstance(source, str | os.PathLike | list | tuple):
@@ -33,7 +42,7 @@ class Baseline:
 
     @classmethod
     def in_file(cls, path: str | None) -> Baseline | None:
-        return None if path is None else cls(load(path))
+        return None if path is None else cls(_as_profile(path))
 
     @classmethod
     def named(
@@ -66,7 +75,7 @@ class Baseline:
 
     def print(self, profile: Profile, apart: bool) -> None:
         assert self.profile is not None
-        print("\n" * apart + repr(compare(self.profile, profile)))
+        print(("\n" if apart else "") + repr(compare(self.profile, profile)))
 
 
 def _described(value: object) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from IPython.core.displayhook import DisplayHook
 from IPython.core.interactiveshell import InteractiveShell
 
-from .._capture.origin import Origin
+from gpuprof_nb._capture.origin import Origin
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from .._errors import ProfilerError
-from .._files.target import ENDINGS
-from .compare import add_compare_command
-from .demo import demo
-from .doctor import doctor
-from .run import run
-from .show import convert, show
+from gpuprof_nb._files.target import ENDINGS
+from gpuprof_nb._model.errors import ProfilerError
+from .commands.compare import add_compare_command
+from .commands.demo import demo
+from .commands.doctor import doctor
+from .commands.run import run
+from .commands.show import convert, show
 
 _INPUT = "a profile, ours or another tool's, or a folder with one for each process"
 

@@ -10,9 +10,8 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any, NoReturn
 
-from .._capture.backends import BACKENDS
-from .._capture.counter_sets import SETS
-from .._errors import ProfilerError
+from gpuprof_nb._capture.options import OPTIONS
+from gpuprof_nb._model.errors import ProfilerError
 
 _HELP = '"%gpuprofile?" lists the flags.'
 _WORD = re.compile(r"""\s*((?:[^\s'"]+|'[^']*'|"[^"]*")+)""")
@@ -25,39 +24,16 @@ class _Parser(argparse.ArgumentParser):
 
 def add_session_flags(parser: argparse.ArgumentParser) -> None:
     """But for --quiet, each flag's destination is a keyword of `Session`."""
-
-    def add(flag: str, explanation: str, **settings: Any) -> None:
-        parser.add_argument(flag, help=explanation, default=argparse.SUPPRESS, **settings)
-
     parser.add_argument("--quiet", action="store_true", help="show no result")
-    add("--save", "write the profile to this file; its ending picks the format", metavar="PATH")
-    add("--flush-every", "write to that file as the code runs, this often", metavar="TIME")
-    add("--max-memory", "stop before the profile outgrows this, such as 500MB", metavar="SIZE")
-    add("--backend", f"use only one of {', '.join(BACKENDS)}, or fail", metavar="NAME")
-    add(
-        "--kernel",
-        "keep the kernels whose name this finds; may be repeated",
-        metavar="REGEX",
-        dest="kernels",
-        action="append",
-    )
-    add("--kernel-list", "keep the kernels named in this file, one to a line", metavar="FILE")
-    add("--calls", "the calls to list: launch (the default), all, or names", metavar="NAME,...")
-    add("--paused", "collect nothing until gp.resume()", action="store_true")
-    add("--delay", "start collecting after this time, such as 500ms", metavar="TIME")
-    add("--duration", "stop collecting after this much time", metavar="TIME")
-    add("--ops", "add PyTorch's operators and modules, and time by operator", action="store_true")
-    add("--children", "follow the Python processes that the code starts", action="store_true")
-    optional = {"nargs": "?", "const": True}
-    add(
-        "--counters",
-        f"measure counters: the sets {', '.join(SETS)}, or names from gp.counters()",
-        metavar="NAME,...",
-        **optional,
-    )
-    add("--counter-launches", "how many of each kernel and shape to measure", metavar="N|all")
-    add("--pc", "sample the hot lines inside each kernel", metavar="INTERVAL", **optional)
-    add("--metrics", "sample device-wide activity over time", metavar="INTERVAL", **optional)
+    for option in OPTIONS.values():
+        form: dict[str, Any] = {"action": "store_true"}
+        if option.metavar:
+            form = {"action": "append" if option.repeats else "store", "metavar": option.metavar}
+        if option.value_is_optional:
+            form |= {"nargs": "?", "const": True}
+        parser.add_argument(
+            option.flag, dest=option.keyword, help=option.help, default=argparse.SUPPRESS, **form
+        )
 
 
 def no_such_flag(name: str, known: Iterable[str]) -> str:

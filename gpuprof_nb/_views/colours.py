@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from .._analysis.groups import sum_by
-from .._table import Array, Table
+from gpuprof_nb._model.groups import sum_by
+from gpuprof_nb._model.table import Array, Table
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 _PALETTE = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00")

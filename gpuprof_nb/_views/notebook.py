@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -9,14 +10,12 @@ from uuid import uuid4
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
-from .._profile import Profile
-from .html_report import as_html
-from .report import report_of
-from .text import as_text
-from .tracks import timeline_of
+from gpuprof_nb._model.profile import Profile
+from .result import result_of
+from .section import Section, as_html, as_text
 
 if TYPE_CHECKING:
-    from .widget import TimelineWidget
+    from .explorer.widget import TimelineWidget
 
 # Each live widget holds its events. An older result falls back to its static picture.
 _MOST_LIVE = 8
@@ -32,30 +31,37 @@ class _Shown:
 _live: list[_Shown] = []
 
 
+def show_static(sections: Sequence[Section], widget_key: str = "") -> None:
+    """As HTML in a notebook, and as text elsewhere."""
+    if _in_notebook():
+        html = str(as_html(sections, widget_key))
+        display({"text/html": html, "text/plain": as_text(sections)}, raw=True)
+    else:
+        print(as_text(sections))
+
+
 def show(profile: Profile) -> None:
-    report, shell = report_of(profile), get_ipython()
-    if getattr(shell, "kernel", None) is None:
-        print(as_text(report))
-        return
-    timeline = timeline_of(profile)
-    key = uuid4().hex if timeline else ""
-    html = str(as_html(report, timeline, key))
-    display({"text/html": html, "text/plain": as_text(report)}, raw=True)
-
-    cell, run = _current_run(shell)
+    sections, report = result_of(profile)
+    key = uuid4().hex if _in_notebook() and report and report.timeline else ""
+    show_static(sections, key)
+    cell, run = _current_run(get_ipython())
     _close([old for old in _live if cell and old.cell == cell and old.run != run])
-    if not key:
+    if not report or not key:
         return
 
-    from .explorer import Explorer
-    from .widget import TimelineWidget
+    from .explorer.requests import Explorer
+    from .explorer.widget import TimelineWidget
 
-    widget = TimelineWidget(Explorer(profile, timeline), key)
+    widget = TimelineWidget(Explorer(profile, report.timeline), key)
     _live.append(_Shown(widget, cell, run))
     _close(_live[:-_MOST_LIVE])
     view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
     # A viewer with no widgets shows the text instead, and the result is already above.
     display({"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}, raw=True)
+
+
+def _in_notebook() -> bool:
+    return getattr(get_ipython(), "kernel", None) is not None
 
 
 def _current_run(shell: Any) -> tuple[str | None, str | None]:

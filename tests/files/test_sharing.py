@@ -4,17 +4,15 @@ import os
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import nbformat
 import pytest
 from equality import contents
 from nbclient import NotebookClient
+from paths import DATA, SUPPORT
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture import native
-
-TESTS = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +20,7 @@ def shared(tmp_path_factory):
     """A notebook that was run and saved, with two profiles in it."""
     folder = tmp_path_factory.mktemp("shared")
     cells = [
-        f"import sys; sys.path.append({str(TESTS)!r})",
+        f"import sys; sys.path.append({str(SUPPORT)!r})",
         "import opencl_work; work = opencl_work.Work()\n%load_ext gpuprof_nb",
         "%%gpuprofile --embed -o before --save before.gpuprof\nwork.add()\nwork.read();",
         "%%gpuprofile --embed --quiet\nwork.twice();",
@@ -79,7 +77,7 @@ def test_a_profile_holds_no_host_user_folder_or_environment(cl_notebook, monkeyp
 def test_without_the_collectors_only_collection_is_missing(bare_notebook, monkeypatch, tmp_path):
     monkeypatch.setattr(native, "LIBRARY", tmp_path / "absent.so")
     bare_notebook.run("%load_ext gpuprof_nb")
-    profile = gp.load(TESTS / "data/version-1.gpuprof")
+    profile = gp.load(DATA / "version-1.gpuprof")
     for ending in ("html", "json", "csv", "gpuprof"):
         profile.save(tmp_path / f"copy.{ending}")
     assert "30 kernels" in repr(gp.load(tmp_path / "copy.gpuprof"))

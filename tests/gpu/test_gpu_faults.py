@@ -12,7 +12,7 @@ from interrupting import Cells, interruptible, leftovers  # noqa: F401
 from shell import faults
 
 import gpuprof_nb as gp
-from gpuprof_nb._frontends.workloads import workload_for
+from gpuprof_nb._capture.backends import workload_for
 
 pytestmark = [pytest.mark.gpu, pytest.mark.own_process]
 

@@ -10,10 +10,10 @@ from test_view_markup import elements, html_of
 from test_view_text import lines_of
 
 from gpuprof_nb._analysis.roofline import roofline_of
-from gpuprof_nb._errors import ProfilerError
-from gpuprof_nb._table import Text
-from gpuprof_nb._units import quantity
-from gpuprof_nb._views.roofline import roofline_figure
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.table import Text
+from gpuprof_nb._model.units import quantity
+from gpuprof_nb._views.sections.roofline.figure import roofline_figure
 
 PEAKS = {"dram_peak": 2e12, "fp32_peak": 40e12, "fp64_peak": 20e12}
 

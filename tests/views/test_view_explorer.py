@@ -1,16 +1,16 @@
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import made_profiles as made
 import numpy as np
 import pytest
+from paths import DATA
 
 import gpuprof_nb as gp
-from gpuprof_nb._views.explorer import Explorer
-from gpuprof_nb._views.offline import offline_answers
-from gpuprof_nb._views.selection import Pick, launch_call, work_of
-from gpuprof_nb._views.tracks import timeline_of
+from gpuprof_nb._views.explorer.offline import offline_answers
+from gpuprof_nb._views.explorer.requests import Explorer
+from gpuprof_nb._views.explorer.selection import Pick, launch_call, work_of
+from gpuprof_nb._views.timeline.tracks import timeline_of
 
 
 def explorer(profile):
@@ -112,7 +112,7 @@ def test_a_repeated_correlation_belongs_to_the_latest_call_before_the_work():
 
 
 def test_a_recorded_run_has_its_call_shape_counters_and_hot_lines():
-    profile = gp.load(Path(__file__).parents[1] / "data/version-1.gpuprof")
+    profile = gp.load(DATA / "version-1.gpuprof")
     reply = ask(profile, "pick", pick={"table": "kernels", "row": 0})
     expected = {
         "Duration": "328 µs, under replay",
@@ -131,6 +131,6 @@ def test_a_recorded_run_has_its_call_shape_counters_and_hot_lines():
 
 def test_the_offline_report_says_when_it_holds_part_of_a_table():
     profile = replace(made.crowded(2500), calls=made.crowded(10).calls)
-    sheets = offline_answers(explorer(profile))["sheets"]
-    assert sheets["kernels"]["caption"].strip() == "This report holds the 2,000 longest of 2,500."
-    assert sheets["calls"]["caption"] == ""
+    tables = offline_answers(explorer(profile))["tables"]
+    assert tables["kernels"]["caption"].strip() == "This report holds the 2,000 longest of 2,500."
+    assert tables["calls"]["caption"] == ""

@@ -6,15 +6,14 @@ from xml.etree import ElementTree
 
 import made_profiles as made
 
-from gpuprof_nb._profile import Profile
-from gpuprof_nb._views.html_report import as_html
-from gpuprof_nb._views.report import report_of
-from gpuprof_nb._views.timeline import timeline_page
-from gpuprof_nb._views.tracks import timeline_of
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._views.page import page_of
+from gpuprof_nb._views.result import result_of
+from gpuprof_nb._views.section import as_html
 
 
 def html_of(profile):
-    return as_html(report_of(profile), timeline_of(profile))
+    return str(as_html(result_of(profile)[0]))
 
 
 def elements(html):
@@ -55,7 +54,7 @@ def test_the_whole_kernel_name_is_in_the_tooltip():
 
 
 def test_the_page_holds_the_result_and_fetches_nothing():
-    page = timeline_page(made.hostile())
+    page = page_of(made.hostile()).decode()
     found = elements(page)
     assert [tag for tag, _ in found].count("script") == 3
     assert {given["src"][:5] for _, given in found if "src" in given} == {"data:"}
@@ -65,4 +64,4 @@ def test_the_page_holds_the_result_and_fetches_nothing():
 
 
 def test_the_page_of_an_empty_profile_gives_its_notes():
-    assert "No driver." in timeline_page(Profile(notes=["No driver."]))
+    assert "No driver." in page_of(Profile(notes=["No driver."])).decode()

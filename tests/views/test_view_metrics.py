@@ -8,9 +8,9 @@ import made_profiles as made
 import numpy as np
 from test_view_markup import html_of
 
-from gpuprof_nb._profile import Profile
-from gpuprof_nb._views.figure import figure_json
-from gpuprof_nb._views.tracks import timeline_of
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._views.timeline.figure import figure_json
+from gpuprof_nb._views.timeline.tracks import timeline_of
 
 
 def test_one_sample_peaks_and_dips_survive_among_a_million():

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import made_profiles as made
 import pytest
 
-from gpuprof_nb._profile import Profile
+from gpuprof_nb._model.profile import Profile
 from gpuprof_nb._views import notebook
 
 
@@ -90,7 +90,7 @@ import sys
 import made_profiles
 from gpuprof_nb._views import notebook as views
 profile = made_profiles.training_step()
-views.as_html(views.report_of(profile), views.timeline_of(profile))
+views.as_html(views.result_of(profile)[0])
 print(sorted({"plotly", "anywidget", "ipywidgets"} & set(sys.modules)))
 """
     command = [sys.executable, "-c", f"import sys; sys.path[:] = {sys.path!r}{script}"]

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuprof_nb._analysis import groups
 from gpuprof_nb._analysis.counters import columns_by_name
-from gpuprof_nb._analysis.groups import distinct_in, group, sort_by
 from gpuprof_nb._analysis.lines import by_site
-from gpuprof_nb._analysis.waits import listed_waits
-from gpuprof_nb._views.lanes import Events, count_bars, reduce_lane, stack
+from gpuprof_nb._model import groups
+from gpuprof_nb._model.groups import distinct_in, group, sort_by
+from gpuprof_nb._model.waits import listed_waits
+from gpuprof_nb._views.timeline.lanes import Events, count_bars, reduce_lane, stack
 
 seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)
 briefly = settings(seeded, max_examples=60)

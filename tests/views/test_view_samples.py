@@ -9,8 +9,8 @@ from test_view_markup import elements, html_of
 from test_view_text import lines_of
 
 from gpuprof_nb._analysis.hot_lines import hot_lines
-from gpuprof_nb._profile import Profile, SampledCode, table_of
-from gpuprof_nb._views.samples_scene import samples_scene
+from gpuprof_nb._model.profile import TABLES, Profile, SampledCode
+from gpuprof_nb._views.sections.samples.scene import samples_scene
 
 SOURCE = ["void chase(int* next) {", "  int at = next[0];", "  at = next[at];", "  sync();", "}"]
 SAMPLES = [
@@ -25,8 +25,13 @@ SAMPLES = [
 
 def sampled(samples=SAMPLES, instructions=(), files=None, lost=0, base=None):
     files = {"k.cu": SOURCE} if files is None else files
-    code = SampledCode(table_of("instructions", instructions), files, lost)
-    return dataclasses.replace(base or Profile(), samples=table_of("samples", samples), _code=code)
+    code = SampledCode(files, lost)
+    return dataclasses.replace(
+        base or Profile(),
+        samples=TABLES["samples"].of_rows(samples),
+        _instructions=TABLES["instructions"].of_rows(instructions),
+        _code=code,
+    )
 
 
 def rows_of(profile, title, most):

@@ -4,16 +4,16 @@ import made_profiles as made
 import numpy as np
 import pytest
 
-from gpuprof_nb._device import Device
-from gpuprof_nb._names import short_name
-from gpuprof_nb._profile import Profile
-from gpuprof_nb._table import Table, Text
-from gpuprof_nb._units import duration, percent
-from gpuprof_nb._views.text import report_text
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.names import short_name
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Table, Text
+from gpuprof_nb._model.units import duration, percent
+from gpuprof_nb._views.result import result_text
 
 
 def lines_of(profile):
-    return [" ".join(line.split()) for line in report_text(profile).splitlines()]
+    return [" ".join(line.split()) for line in result_text(profile).splitlines()]
 
 
 def test_headline_counts_overlapping_kernels_once():
@@ -24,7 +24,7 @@ def test_headline_counts_overlapping_kernels_once():
 
 
 def test_a_cpu_device_is_not_called_a_gpu():
-    text = report_text(made.training_step(devices=[Device("opencl", 0, "pocl", "cpu")]))
+    text = result_text(made.training_step(devices=[Device("opencl", 0, "pocl", "cpu")]))
     assert "device busy 6 ms" in text
     assert "GPU" not in text
 
@@ -84,7 +84,7 @@ def test_kernel_table_lists_the_costliest_and_counts_the_rest():
 
 def test_control_characters_never_reach_the_terminal():
     profile = dataclasses.replace(made.hostile(), notes=["\x9b31m\u202e\r"])
-    for text in (report_text(profile), repr(profile.kernels)):
+    for text in (result_text(profile), repr(profile.kernels)):
         assert text.replace("\n", "").isprintable()
         assert r"\x1b[2J" in text
 

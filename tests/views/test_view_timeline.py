@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuprof_nb._profile import Profile
-from gpuprof_nb._views.figure import figure_json
-from gpuprof_nb._views.lanes import Events, reduce_lane, stack
-from gpuprof_nb._views.report import report_of
-from gpuprof_nb._views.tracks import timeline_of
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._views.report import Report
+from gpuprof_nb._views.sections.kernels import Kernels
+from gpuprof_nb._views.timeline.figure import figure_json
+from gpuprof_nb._views.timeline.lanes import Events, reduce_lane, stack
+from gpuprof_nb._views.timeline.tracks import timeline_of
 
 
 def traces(profile, window=None):
@@ -103,7 +104,7 @@ def test_zooming_in_resolves_single_events():
 
 def test_a_kernel_has_the_same_colour_in_table_and_timeline():
     profile = made.training_step()
-    gemm, relu = (row.colour for row in report_of(profile).kernels.rows)
+    gemm, relu = (row.colour for row in Kernels.of(Report(profile)).labels)
     assert gemm != relu
     assert [trace["marker"]["color"] for trace in traces(profile)[3:]] == [[gemm, relu], [gemm]]
 

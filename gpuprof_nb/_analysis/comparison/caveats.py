@@ -1,9 +1,9 @@
 """What makes two profiles less than comparable, as sentences."""
 
-from ..._names import clipped
-from ..._profile import Profile
-from ..._table import Table
-from ..._units import REPLAYED, counted
+from gpuprof_nb._model.names import clipped
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Table
+from gpuprof_nb._model.units import REPLAYED, counted
 
 
 def caveats(a: Profile, b: Profile, kernels: Table, counters: Table) -> list[str]:

@@ -1,6 +1,7 @@
 """What to change, ranked by the time at stake."""
 
-from ..._profile import Profile
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.runtimes import runtime_of
 from ..activity import Usage
 from .communication import communication_findings
 from .copies import copy_findings
@@ -34,10 +35,10 @@ def findings_of(usage: Usage, gaps: Gaps | None = None) -> list[Finding]:
 
 
 def _profiler_made_gaps(profile: Profile) -> bool:
-    """Replay does, and so does CUPTI as it readies each context and module for sampling."""
+    """Replay does, and so does PC sampling in some runtimes."""
     kernels = profile.kernels
-    sampled_on_cuda = len(profile.samples) and kernels._text("backend").equals("cuda").any()
-    return bool(sampled_on_cuda or kernels["replayed"].any())
+    gappy = kernels._text("backend").where(lambda name: runtime_of(name).sampling_makes_gaps)
+    return bool((len(profile.samples) and gappy.any()) or kernels["replayed"].any())
 
 
 def ranked(findings: list[Finding], whole_ns: int) -> list[Finding]:

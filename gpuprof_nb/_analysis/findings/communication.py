@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..._units import duration, percent
+from gpuprof_nb._model.intervals import length
+from gpuprof_nb._model.units import duration, percent
 from ..activity import Usage, communicates
-from ..intervals import length
 from .finding import Finding, place
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._profile import Profile
-from ..._table import Array, Table
-from ..._units import counted, duration, quantity
-from ..intervals import covered_within, union_of
+from gpuprof_nb._model.intervals import covered_within, union_of
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array, Table
+from gpuprof_nb._model.units import counted, duration, quantity
 from .finding import LOOP, Finding, Place, place
 
 _PAGEABLE = re.compile("pageable", re.IGNORECASE)
@@ -36,7 +36,7 @@ def _pageable(copies: Table, exposed: Array) -> Finding:
     return Finding(
         kind="pageable_copies",
         title="Copies use pageable host memory",
-        evidence=f"{counted(len(copies), 'copy', 'copies')}{f'{moved} and' * bool(size)} took "
+        evidence=f"{counted(len(copies), 'copy', 'copies')}{f'{moved} and' if size else ''} took "
         f"{duration(spent)}, of which {duration(exposed.sum())} with no kernel running.",
         advice="Use pinned memory, which copies faster and beside kernels: in PyTorch, "
         "pin_memory=True and non_blocking=True.",

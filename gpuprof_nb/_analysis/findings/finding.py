@@ -6,9 +6,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from ..._table import Array
-from ..._units import duration
-from ..groups import batches, group
+from gpuprof_nb._model.groups import batches, group
+from gpuprof_nb._model.table import Array
+from gpuprof_nb._model.units import duration
 
 LOOP = 5
 """What happens this often on one line is taken to be in a loop."""

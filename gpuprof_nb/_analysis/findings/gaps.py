@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._profile import Profile
-from ..._table import Array
+from gpuprof_nb._model.groups import rows_of
+from gpuprof_nb._model.intervals import Intervals, covered_within
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array
 from ..activity import Usage
-from ..groups import rows_of
-from ..intervals import Intervals, covered_within
 from .finding import Place, place
 
 LAUNCH_GAP_NS = 200_000

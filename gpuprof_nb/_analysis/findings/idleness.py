@@ -5,19 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._names import short_name
-from ..._profile import Profile, empty_table
-from ..._table import Table
-from ..._units import counted, duration, percent
-from ..groups import batches, count_by
-from ..intervals import union_of
+from gpuprof_nb._model.groups import batches, count_by
+from gpuprof_nb._model.intervals import union_of
+from gpuprof_nb._model.names import short_name
+from gpuprof_nb._model.profile import TABLES, Profile
+from gpuprof_nb._model.runtimes import ALLOCATES, FREES, LOADS_CODE, runtime_of
+from gpuprof_nb._model.table import Table
+from gpuprof_nb._model.units import counted, duration, percent
 from .finding import LOOP, Finding, place
 from .gaps import LAUNCH_GAP_NS, Claim, Gaps
-from .stalls import stall_findings
-
-_ALLOCATES = re.compile(r"Malloc|MemAlloc|HostAlloc|SVMAlloc|USM\w+Alloc|clCreateBuffer")
-_FREES = re.compile(r"Free(?!Async)|clReleaseMemObject")
-_LOADS = re.compile(r"(Module|Library)Load|(Build|Link)Program|ProgramBuild|zeModuleCr")
+from .synchronisation import synchronisation_findings
 
 _SLOW_LAUNCH_NS = 1_000_000
 _TINY_NS, _MANY = 5_000, 100
@@ -25,20 +22,22 @@ _TINY_NS, _MANY = 5_000, 100
 
 def idle_findings(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
     if len(gaps):
-        allocations, frees = _calls(profile, _ALLOCATES), _calls(profile, _FREES)
+        allocations, frees = _calls(profile, ALLOCATES), _calls(profile, FREES)
         # Without the frees, it is a caching allocator that is filling up.
         churns = min(_count(allocations), _count(frees)) >= LOOP
         if churns:
             yield _allocation(allocations, frees, gaps)
-        yield from _warm_up(profile, gaps, [empty_table("calls")] if churns else allocations)
-        yield from stall_findings(profile, gaps)
+        yield from _warm_up(profile, gaps, [TABLES["calls"].empty] if churns else allocations)
+        yield from synchronisation_findings(profile, gaps)
     yield from _tiny_kernels(profile.kernels, gaps)
     if len(gaps):
         yield from _other_causes(profile, gaps)
 
 
 def _calls(profile: Profile, pattern: re.Pattern[str]) -> list[Table]:
-    return [table._take(table._named(pattern)) for table in (profile.calls, profile._chores)]
+    return [
+        table._take(table._named(pattern)) for table in (profile.calls, profile._resource_calls)
+    ]
 
 
 def _count(tables: list[Table]) -> int:
@@ -68,14 +67,14 @@ def _allocation(allocations: list[Table], frees: list[Table], gaps: Gaps) -> Fin
 
 
 def _warm_up(profile: Profile, gaps: Gaps, allocations: list[Table]) -> Iterator[Finding]:
-    loads = _calls(profile, _LOADS)
+    loads = _calls(profile, LOADS_CODE)
     compiled = gaps.claim(gaps.touching(union_of(*loads)))
 
     rows = np.flatnonzero(gaps.long & (gaps.kernel >= 0))
     launch_ns = gaps.since_call("start_ns", rows)
-    # OpenCL runtimes may compile after the call has returned. The others load code inside it.
     backends = profile.kernels._text("backend")[gaps.kernel[rows]]
-    launch_ns -= gaps.since_call("end_ns", rows) * ~backends.equals("opencl")
+    in_call = backends.where(lambda name: not runtime_of(name).compiles_after_launch)
+    launch_ns -= gaps.since_call("end_ns", rows) * in_call
     chosen = launch_ns > _SLOW_LAUNCH_NS
     if chosen.any():
         firsts = np.unique(profile.kernels._text("name").codes, return_index=True)[1]

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._device import Device
-from ..._names import short_name
-from ..._profile import Profile
-from ..._table import Array, Table
-from ..._units import counted, duration, percent
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.intervals import covered_within, shared
+from gpuprof_nb._model.names import short_name
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array, Table
+from gpuprof_nb._model.units import counted, duration, percent
 from ..activity import communicates
 from ..counters import columns_by_name, counters_by_name, limit_by_name
-from ..intervals import covered_within, shared
 from ..occupancy.launches import block_counts, rows_on
-from ..occupancy.nvidia import capability
+from ..occupancy.limits import unit_of
 from .finding import Finding, Place, place
 
 _FP32_MATMUL = re.compile(r"sgemm|gemm_f32f32_f32f32_f32")
@@ -81,9 +81,9 @@ class _Kernels:
 
 
 def _fp32_matmul(kernels: _Kernels, device: Device, on_device: Array) -> Iterator[Finding]:
-    generation = capability(str(device._limits.get("architecture", "")))
+    formats = unit.tensor_formats if (unit := unit_of(device)) else ()
     rows = np.flatnonzero(kernels.table._named(_FP32_MATMUL) & on_device)
-    if generation < 70 or not len(rows):
+    if not formats or not len(rows):
         return
     kernels.open[rows] = False
     longest = kernels.names.values[kernels.names.codes[rows[kernels.durations[rows].argmax()]]]
@@ -92,7 +92,7 @@ def _fp32_matmul(kernels: _Kernels, device: Device, on_device: Array) -> Iterato
         kind="fp32_matmul",
         title="FP32 matrix products leave the tensor cores idle",
         evidence=f"{kernels.ran(rows)} in plain FP32 kernels, such as {short_name(longest)}.",
-        advice=f"{tf32 if generation >= 80 else 'Use FP16.'} Check that the precision is enough.",
+        advice=f"{tf32 if 'TF32' in formats else 'Use FP16.'} Check that the precision is enough.",
         **kernels.place(rows, kernels.durations[rows]),
     )
 

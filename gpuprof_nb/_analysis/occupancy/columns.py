@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..._device import Device
-from ..._table import Array, Table, Text
-from ..groups import compact
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.groups import compact
+from gpuprof_nb._model.table import Array, Table, Text, masked
 from .launches import batches_of, block_counts, blocks_of, rows_on
 from .limits import unit_of
 from .unit import RESOURCES
@@ -58,5 +58,18 @@ def occupancy_notes(kernels: Table, devices: Iterable[Device]) -> list[str]:
 
 
 def _where_known(values: Array) -> Array:
-    unknown = values == 0
-    return np.ma.MaskedArray(compact(values), unknown if unknown.any() else np.ma.nomask)
+    return masked(compact(values), values == 0)
+
+
+def occupancy_is_bound(kernels: Table) -> Array:
+    """The runs whose occupancy was worked out without knowing their registers."""
+    if "occupancy" not in kernels or "registers" not in kernels:
+        return np.zeros(len(kernels), bool)
+    unknown = np.ma.getmaskarray
+    bound: Array = unknown(kernels["registers"]) & ~unknown(kernels["occupancy"])
+    return bound
+
+
+def bound_names(kernels: Table, codes: Array) -> Array:
+    """Which of these names have such a run."""
+    return np.isin(codes, kernels._text("name").codes[occupancy_is_bound(kernels)])

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._device import Device
-from ..._table import Array, Table, Text
-from ..groups import batches
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.groups import batches
+from gpuprof_nb._model.table import Array, Table, Text
 from .unit import UNKNOWN, Blocks
 
 Rows = Array | slice

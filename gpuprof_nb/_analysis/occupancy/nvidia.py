@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from ..._table import Array
+from gpuprof_nb._model.table import Array
 from .unit import KIB, Blocks, Limits, Unit, quotient, round_up
 
 # By compute capability: threads, blocks and KiB of shared memory.
@@ -58,6 +58,11 @@ class Multiprocessor(Unit):
     shared_reserved: int = 0
     """What the driver adds to each block's shared memory."""
     registers_per_thread: int = 255
+
+    @property
+    def tensor_formats(self) -> tuple[str, ...]:
+        version = capability(self.architecture)
+        return ("TF32", "BF16", "FP16") if version >= 80 else ("FP16",) if version >= 70 else ()
 
     def by_count(self, warps: Array) -> int:
         return self.blocks_per_unit

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._table import Array
+from gpuprof_nb._model.table import Array
 
 UNKNOWN = -1
 KIB = 1024
@@ -48,6 +48,11 @@ class Unit(ABC):
     registers_per_thread: int
     shared_per_unit: int
     shared_per_block: int
+
+    @property
+    def tensor_formats(self) -> tuple[str, ...]:
+        """The number formats in which a matrix product is known to be much faster than in FP32."""
+        return ()
 
     def fit(self, blocks: Blocks) -> Fit:
         slots = self.threads_per_unit // self.warp_size

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._table import Array, Table
-from ..._units import duration
+from gpuprof_nb._model.table import Array, Table
+from gpuprof_nb._model.units import duration
 from .members import Member, ranks_named
 
 # Every rank needs every other's data to finish these, so they end together.

@@ -9,16 +9,18 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ..._device import Device
-from ..._errors import ProfilerError
-from ..._profile import TABLES, Profile
-from ..._table import Array, Column, Table, Text
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.groups import distinct_in, group, sum_by
+from gpuprof_nb._model.intervals import Intervals, covered_within, length, union_of
+from gpuprof_nb._model.profile import PUBLIC_TABLES, Profile, tables_of
+from gpuprof_nb._model.schema import DEVICE
+from gpuprof_nb._model.table import Array, Column, Table, Text
 from ..activity import Activity, Usage, communicates
 from ..findings import Finding, findings_of
 from ..findings.gaps import Gaps
-from ..groups import distinct_in, group, sum_by
-from ..intervals import Intervals, covered_within, length, union_of
 from .kernel_times import sketch_of
+from .relabelling import columns_of_type
 
 _MARK = b"gpuprof digest 1"
 _BINS = 512
@@ -85,8 +87,8 @@ def digest_of(profile: Profile) -> Digest:
     summary, lines = profile.summary(), profile.lines()
     sketch = sketch_of(kernels, summary)
     numbers = {device.index for device in profile.devices}
-    for table in (kernels, transfers, profile.metrics):
-        numbers.update(distinct_in(table["device"]).tolist())
+    for column in columns_of_type(tables_of(profile), DEVICE):
+        numbers.update(distinct_in(column).tolist())
     in_collectives = union_of(profile.ranges._take(profile.ranges._named(_HOST_COLLECTIVE)))
 
     busy = union_of(kernels, transfers)
@@ -101,7 +103,7 @@ def digest_of(profile: Profile) -> Digest:
         start_ns=int(profile.start_ns),
         end_ns=int(profile.end_ns),
         timed=not profile._lacks_start_times,
-        rows={name: len(getattr(profile, name)) for name in TABLES},
+        rows={name: len(getattr(profile, name)) for name in PUBLIC_TABLES},
         dropped=int(profile.dropped),
         notes=list(profile.notes),
         devices=list(profile.devices),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from ..._units import duration
+from gpuprof_nb._model.units import duration
 from ..findings import Finding, ranked
 from .clocks import Offset
 from .members import Member, ranks_named, runs_named

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._table import Array, Table, Text
-from ..groups import group, sum_by
-from ..joining import concatenated
+from gpuprof_nb._model.groups import group, sum_by
+from gpuprof_nb._model.table import Array, Table, Text, concatenated
 
 # Each bucket is this much longer than the last, so its middle is within 1% of all that it holds.
 _GROWTH = 1.02

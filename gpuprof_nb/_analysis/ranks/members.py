@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
+from typing import Any
 
-from ..._errors import ProfilerError
-from ..._process import Process
-from ..._profile import TABLES, Profile
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.process import Process
+from gpuprof_nb._model.profile import Profile, tables_of
 from .digest import Digest
 
 _LISTED = 8
@@ -19,6 +21,20 @@ class Member:
     fetch: Callable[[], Profile]
     """Gives the whole profile, on its own clock."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy takes the events along, as it cannot take a connection or an open file."""
+        try:
+            outcome: Profile | ProfilerError = self.fetch()
+        except ProfilerError as error:
+            outcome = error
+        return Member, (self.process, self.digest, partial(_recall, outcome))
+
+
+def _recall(outcome: Profile | ProfilerError) -> Profile:
+    if isinstance(outcome, ProfilerError):
+        raise outcome
+    return outcome
+
 
 def fetched(member: Member) -> Profile:
     problem = f"Cannot fetch the events of rank {member.process.rank}"
@@ -28,8 +44,9 @@ def fetched(member: Member) -> Profile:
     except Exception as error:
         cause = str(error).strip().rstrip(".") or type(error).__name__
         raise ProfilerError(f"{problem}: {cause}. {rest}") from error
-    rows = {name: len(getattr(profile, name)) for name in TABLES}
     digest = member.digest
+    # The digest of an older file counts only the tables that there were then.
+    rows = {name: len(table) for name, table in tables_of(profile).items() if name in digest.rows}
     if (rows, profile.start_ns, profile.end_ns) != (digest.rows, digest.start_ns, digest.end_ns):
         raise ProfilerError(f"{problem}: they have changed since the merge. Merge them again.")
     return profile

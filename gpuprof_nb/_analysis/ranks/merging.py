@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
-from ..._errors import ProfilerError
-from ..._profile import Profile, Source
-from ..._table import Table
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.joining import joined, overlaid
+from gpuprof_nb._model.profile import TABLES, Profile, Source, as_fields
+from gpuprof_nb._model.schema import TableSpec
+from gpuprof_nb._model.table import Table
 from ..findings import Finding
-from ..joining import joined, overlaid
 from .clocks import Offset, aligned
-from .events import EVENT_TABLES, Numbering, Relabelling
 from .folding import folded_findings, folded_notes, missing_ranks
 from .kernel_times import merged_summary
 from .members import Member, fetched, ranks_named
 from .overview import merged_lines, rank_table, span_of
-
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
+from .relabelling import Numbering, Relabelling
 
 
 def merged(members: Iterable[Member], notes: Iterable[str] = ()) -> MergedProfile:
@@ -37,62 +33,67 @@ def merged(members: Iterable[Member], notes: Iterable[str] = ()) -> MergedProfil
         raise ProfilerError(" ".join(["There is no rank's profile to merge.", *given[:5]]))
     if repeated:
         given.append(f"There are duplicate profiles of {ranks_named(repeated)}. The first is used.")
-    return MergedProfile([by_rank[rank] for rank in sorted(by_rank)], given)
+    return _merged([by_rank[rank] for rank in sorted(by_rank)], given)
 
 
+def _merged(members: Sequence[Member], notes: Sequence[str]) -> MergedProfile:
+    offsets, clock_notes = aligned(members)
+    digests, numbering = [member.digest for member in members], Numbering()
+    numbers = [numbering.claim(digest.device_numbers) for digest in digests]
+    start, end = span_of(members, [offset.ns for offset in offsets])
+    source, source_notes = _source_of(members)
+    derived = [*missing_ranks(members), *clock_notes, *source_notes, *folded_notes(members)]
+    events = _Events(members, offsets, numbers)
+    return MergedProfile(
+        **as_fields(dict.fromkeys(TABLES, events.table)),
+        start_ns=start,
+        end_ns=end,
+        devices=[
+            replace(device, index=own[device.index])
+            for digest, own in zip(digests, numbers, strict=True)
+            for device in digest.devices
+        ],
+        dropped=sum(digest.dropped for digest in digests),
+        notes=[*notes, *derived],
+        _source=source,
+        _members=members,
+        _offsets=offsets,
+        _events=events,
+        _derived_notes=derived,
+    )
+
+
+@dataclass
+class _Events:
+    """Every rank's events, which are fetched when they are first asked for."""
+
+    members: Sequence[Member]
+    offsets: Sequence[Offset]
+    device_numbers: Sequence[dict[int, int]]
+
+    @cached_property
+    def whole(self) -> Profile:
+        relabelled = Relabelling()
+        ranks = zip(self.members, self.offsets, self.device_numbers, strict=True)
+        return joined(
+            [
+                relabelled(fetched(each), each.process.rank, offset.ns * each.digest.timed, numbers)
+                for each, offset, numbers in ranks
+            ]
+        )
+
+    def table(self, spec: TableSpec) -> Table:
+        return spec.__get__(self.whole, Profile)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MergedProfile(Profile):
-    """It holds a digest of each rank, and fetches the events when a table is first asked for."""
+    """Its overview needs only a digest of each rank."""
 
     _members: Sequence[Member]
     _offsets: Sequence[Offset]
-    _device_numbers: Sequence[dict[int, int]]
+    _events: _Events
     _derived_notes: Sequence[str]
-
-    def __init__(self, members: Sequence[Member], notes: Sequence[str]) -> None:
-        offsets, clock_notes = aligned(members)
-        digests, numbering = [member.digest for member in members], Numbering()
-        numbers = [numbering.claim(digest.device_numbers) for digest in digests]
-        start, end = span_of(members, [offset.ns for offset in offsets])
-        source, source_notes = _source_of(members)
-        derived = [*missing_ranks(members), *clock_notes, *source_notes, *folded_notes(members)]
-        vars(self).update(
-            start_ns=start,
-            end_ns=end,
-            devices=[
-                replace(device, index=own[device.index])
-                for digest, own in zip(digests, numbers, strict=True)
-                for device in digest.devices
-            ],
-            dropped=sum(digest.dropped for digest in digests),
-            notes=[*notes, *derived],
-            _source=source,
-            _members=members,
-            _offsets=offsets,
-            _device_numbers=numbers,
-            _derived_notes=derived,
-        )
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            if name in (*EVENT_TABLES, "_code"):
-                return getattr(self._whole, name)
-            raise AttributeError(f"A merged profile has no attribute {name!r}.")
-
-    @cached_property
-    def _whole(self) -> Profile:
-        """As a plain profile, with every rank's events."""
-        relabelled = Relabelling()
-        parts = [
-            relabelled(fetched(each), each.process.rank, offset.ns * each.digest.timed, numbers)
-            for each, offset, numbers in zip(
-                self._members, self._offsets, self._device_numbers, strict=True
-            )
-        ]
-        own = ("start_ns", "end_ns", "devices", "dropped", "notes", "_process")
-        whole = joined(parts)
-        source = replace(self._source, inner=whole._source.inner)
-        return replace(whole, **{name: getattr(self, name) for name in own}, _source=source)
 
     @property
     def _lacks_start_times(self) -> bool:
@@ -105,13 +106,13 @@ class MergedProfile(Profile):
         return [note for note in self.notes if note not in derived]
 
     def _count(self, table: str) -> int:
-        return sum(member.digest.rows[table] for member in self._members)
+        return sum(member.digest.rows.get(table, 0) for member in self._members)
 
-    def _noted(self, before: Sequence[str] = (), after: Sequence[str] = ()) -> Profile:
-        other = copy(self)
-        vars(other).update(notes=[*before, *self.notes, *after])
-        vars(other).pop("_whole", None)
-        return other
+    def _with_events(self) -> Profile:
+        whole = self._events.whole
+        own = {each.name: getattr(self, each.name) for each in fields(Profile)}
+        source = replace(self._source, inner=whole._source.inner)
+        return replace(Profile(**own), _source=source, _code=whole._code)
 
     def rank(self, rank: int) -> Profile:
         for member in self._members:
@@ -135,22 +136,6 @@ class MergedProfile(Profile):
     def findings(self) -> list[Finding]:
         """The ranks' findings, once for each kind and line, and any straggler."""
         return folded_findings(self._members, self._offsets)
-
-    def timeline(self) -> Figure:
-        """How busy each rank was over time, as a plain plotly figure."""
-        from ..._views.ranks_figure import ranks_figure
-
-        return ranks_figure(self)
-
-    def __repr__(self) -> str:
-        from ..._views.ranks_text import ranks_text
-
-        return ranks_text(self)
-
-    def _ipython_display_(self) -> None:
-        from ..._views.ranks_html import show
-
-        show(self)
 
 
 def _source_of(members: Sequence[Member]) -> tuple[Source, list[str]]:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._profile import Source
-from ..._table import Array, Column, Table, Text
-from ..groups import group, sum_by
-from ..joining import concatenated
+from gpuprof_nb._model.groups import group, sum_by
+from gpuprof_nb._model.profile import Source
+from gpuprof_nb._model.table import Array, Column, Table, Text, concatenated
 from .clocks import Offset
 from .digest import collective_waits
 from .members import Member

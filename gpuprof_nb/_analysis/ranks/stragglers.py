@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._table import Array
-from ..._units import duration
+from gpuprof_nb._model.groups import group
+from gpuprof_nb._model.table import Array
+from gpuprof_nb._model.units import duration
 from ..findings import Finding
-from ..groups import group
 from .clocks import Offset
 from .digest import Digest, collective_waits
 from .members import Member, ranks_named

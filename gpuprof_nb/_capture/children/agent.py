@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Any
 
 from ..import_watch import after_import
-from . import family
+from . import process_hooks
 from .mailbox import POLL_SECONDS, Mailbox, descent, name_of
 
 # A process pays for a session only once it has imported one of these.
@@ -50,8 +50,8 @@ class Agent:
             try:
                 import threading
 
-                collecting = import_module("gpuprof_nb._capture.children.collecting")
-                self._collector = collecting.Collector(self.mailbox, self._name, self.origin)
+                child_session = import_module("gpuprof_nb._capture.children.child_session")
+                self._collector = child_session.Collector(self.mailbox, self._name, self.origin)
                 self.origin = self._collector.origin
                 threading.Thread(target=self._listen, name="gpuprof", daemon=True).start()
             except Exception as error:
@@ -107,7 +107,7 @@ class Agent:
                 self.mailbox.remove(f"{self._name}.ask")
             time.sleep(POLL_SECONDS)
         self.leave()
-        family.unfollow(self.mailbox)
+        process_hooks.unfollow(self.mailbox)
 
 
 def join(folder: str, *, by_ticket: bool) -> None:
@@ -118,9 +118,9 @@ def join(folder: str, *, by_ticket: bool) -> None:
     if is_server or not mailbox.is_open:
         # A server outlives the session, and CUDA could not be traced in the forks of one that
         # collected.
-        family.forget_folder(folder)
+        process_hooks.forget_folder(folder)
     elif folder not in _agents:
-        family.follow(mailbox)
+        process_hooks.follow(mailbox)
         _add(Agent(mailbox, None), now=any(name in sys.modules for name in _LIBRARIES))
 
 
@@ -141,9 +141,9 @@ def _after_fork() -> None:
     caller = sys._getframe().f_back
     if caller and caller.f_globals.get("__name__") == "subprocess":
         return
-    for mailbox, started in list(family.followers.items()):
+    for mailbox, started in list(process_hooks.followers.items()):
         started(os.getpid())
-        family.followers[mailbox] = lambda pid: None
+        process_hooks.followers[mailbox] = lambda pid: None
         _add(Agent(mailbox, inherited.get(mailbox)), now="gpuprof_nb" in sys.modules)
 
 
@@ -159,7 +159,7 @@ def _watch_the_process() -> None:
     follow_forks()
     atexit.register(_leave)
     for name in ("_exit", "execv", "execve"):
-        family.wrap(os, name, _leave_and_call)
+        process_hooks.wrap(os, name, _leave_and_call)
     for name in _LIBRARIES:
         after_import(name, partial(_imported, name))
 

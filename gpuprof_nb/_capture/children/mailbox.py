@@ -5,7 +5,7 @@ A process that collects has files named PID-BIRTH, with these endings:
 .ask      while a delivery is wanted, which the process removes when it has made one
 .gpuprof  its profile, if it ran anything
 .report   its rank, script and notes, written after the profile
-.heard    once it has delivered because its parent is about to end it
+.flushed  once it has delivered because its parent is about to end it
 .left     once it collects no more
 """
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from ..._table import Array
-from .events import REFUSALS
-from .mending import IncompleteError, MalformedError, mend
+from gpuprof_nb._model.table import Array
+from .parsing.events import REFUSALS
+from .parsing.json_repair import IncompleteError, MalformedError, repair
 
 UNKNOWN = -1
 AXES = ("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z")
@@ -46,12 +46,12 @@ def decoded(texts: Sequence[Any], kind: type[_T]) -> list[_T]:
     try:
         return msgspec.json.decode(b"[%b]" % b",".join(texts), type=list[kind])  # type: ignore[valid-type]
     except REFUSALS:
-        return [_mended(bytes(text), kind) for text in texts]
+        return [_repaired(bytes(text), kind) for text in texts]
 
 
-def _mended(text: bytes, kind: type[_T]) -> _T:
+def _repaired(text: bytes, kind: type[_T]) -> _T:
     try:
-        return msgspec.json.decode(mend(text, 0).json, type=kind)
+        return msgspec.json.decode(repair(text, 0).json, type=kind)
     except (IncompleteError, MalformedError, *REFUSALS):
         return kind()
 

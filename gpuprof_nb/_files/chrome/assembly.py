@@ -7,23 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from ..._process import Process
-from ..._profile import Profile
-from ..._table import Array, Column, Text
+from gpuprof_nb._model.process import Process
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.runtimes import layer_of_call
+from gpuprof_nb._model.table import Array, Column, Text, masked
 from ..imported import imported_profile
 from .arguments import AXES, DETAILS, UNKNOWN
 from .devices import backend_of_devices, devices_of
-from .events import Event
-from .faults import Faults
 from .flows import tie_by_flows
-from .gathering import Gathered, Kind
 from .pairs import close_pairs
-from .roles import Role, backend_of_call, role_of, waits, xla_device, xla_stream
-from .times import LATEST_NS
+from .parsing.events import Event
+from .parsing.faults import Faults
+from .parsing.times import LATEST_NS
+from .roles import Role, role_of, xla_device, xla_stream
+from .slices import Gathered, Kind
 
 _Columns = dict[str, Column]
 _NUMBERED = re.compile(r"\D*(\d{1,10})\D*")
 _INT32 = 2**31
+# These traces reach Level Zero only through SYCL.
+_BACKEND_OF_LAYER = {"hip": "rocm", "hsa": "rocm", "level_zero": "sycl", "ur": "sycl"}
 _SYCL_NOTE = (
     "sycl-prof times each task on the host, so kernel and transfer times are those of handing "
     "the work to the device, not of running it."
@@ -77,13 +80,12 @@ class Assembly:
             "transfers": self._work(transfers, backend)
             | {"bytes": _measured(self._size("bytes", transfers, transfer_calls))},
             "calls": self._calls(calls, threads),
-            "_waits": self._calls(self._waits(calls, transfers, transfer_calls), threads),
             "ranges": self._spans(ranges) | {"thread": threads[slices.kind[ranges]]},
             "metrics": self._metrics(backend),
         }
         used = np.union1d(*(np.asarray(tables[t]["device"]) for t in ("kernels", "transfers")))
         devices = devices_of(self.properties.get("deviceProperties"), backend, used.tolist())
-        notes = self.faults.notes() + [_SYCL_NOTE] * sycl
+        notes = self.faults.notes() + ([_SYCL_NOTE] if sycl else [])
         return replace(
             imported_profile(tables, devices, notes),
             dropped=self.faults.lost(),
@@ -119,7 +121,7 @@ class Assembly:
         return each
 
     def _backend(self, calls: Array) -> str:
-        seen = {backend_of_call(kind.name) for kind in self._kinds(calls)}
+        seen = {_BACKEND_OF_LAYER.get(layer_of_call(kind.name)) for kind in self._kinds(calls)}
         listed = backend_of_devices(self.properties.get("deviceProperties"))
         return next((name for name in ("rocm", "sycl") if name in seen), listed or "cuda")
 
@@ -182,7 +184,7 @@ class Assembly:
             return np.where(valid, given, self._each(rows, of_track, np.int32)).astype(np.int32)
 
         return self._spans(rows) | {
-            "backend": _constant(backend, len(rows)),
+            "backend": Text.repeated(backend, len(rows)),
             "device": given_or("device", device),
             "stream": given_or("stream", stream),
             "correlation": self.slices.correlation[rows],
@@ -209,18 +211,6 @@ class Assembly:
         graph = self._detail("graph", rows).clip(0, _INT32 - 1).astype(np.int32)
         return columns | {"threads": _measured(threads), "graph": graph}
 
-    def _waits(self, calls: Array, transfers: Array, launches: Array) -> Array:
-        """The calls that synchronise, and the copy calls that outlasted half of their copy."""
-        start, end = self.slices.start, self.slices.end
-        middles = start[transfers] + (end[transfers] - start[transfers]) // 2
-        copies = launches[(launches != UNKNOWN) & (middles <= end[launches])]
-        # A graph's launch call can outlast the first copies in the graph without waiting for them.
-        copies = copies[self._each(copies, lambda kind: "Graph" not in kind.name)]
-        outlasted = np.zeros(len(start), bool)
-        outlasted[copies] = True
-        blocking = self._each(calls, lambda kind: waits(kind.category, kind.name))
-        return np.asarray(calls[blocking | outlasted[calls]])
-
     def _metrics(self, backend: str) -> _Columns:
         readings = sorted(self.gathered.readings, key=lambda reading: reading[1])
         names, times, pids, values = zip(*readings, strict=True) if readings else ((),) * 4
@@ -228,7 +218,7 @@ class Assembly:
         return {
             "name": Text.of(names),
             "time_ns": np.array(times, np.int64) + self.base,
-            "backend": _constant(backend, len(readings)),
+            "backend": Text.repeated(backend, len(readings)),
             "device": np.array([devices[pid] for pid in pids], np.int32),
             "value": np.array(values, np.float64),
         }
@@ -251,10 +241,5 @@ def _numbered(labels: Mapping[Any, str]) -> dict[Any, int]:
     return {key: number for number, key in owners.items()} | dict(zip(rest, free, strict=False))
 
 
-def _constant(text: str, rows: int) -> Text:
-    return Text(np.zeros(rows, np.int8), np.array([text], object))
-
-
 def _measured(sizes: Array) -> Array:
-    unknown = sizes < 0
-    return np.ma.MaskedArray(sizes, unknown if unknown.any() else np.ma.nomask)
+    return masked(sizes, sizes < 0)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..._analysis.occupancy import published_limits
-from ..._device import Device
+from gpuprof_nb._analysis.occupancy import published_limits
+from gpuprof_nb._model.device import Device
 
 
 def described(properties: Any) -> list[dict[str, Any]]:

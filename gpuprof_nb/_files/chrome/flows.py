@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..._table import Array
-from .events import FLOW_PHASES, Event, label
-from .faults import Faults
-from .gathering import Slices, Track
-from .times import NO_TIME, timestamps
+from gpuprof_nb._model.table import Array
+from .parsing.events import FLOW_PHASES, Event, label
+from .parsing.faults import Faults
+from .parsing.times import NO_TIME, timestamps
+from .slices import Slices, Track
 
 _Points = dict[tuple[Track, bool], list[tuple[int, int]]]
 """The flow and time of each point, by track and by whether it binds to the slice around it."""

@@ -4,10 +4,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from ..._table import Array
-from .faults import Fault, Faults
-from .gathering import Slices, Track
-from .times import NO_TIME
+from gpuprof_nb._model.table import Array
+from .parsing.faults import Fault, Faults
+from .parsing.times import NO_TIME
+from .slices import Slices, Track
 
 
 def close_pairs(slices: Slices, is_work: Array, faults: Faults) -> Array:

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from ..._profile import Profile
+from gpuprof_nb._model.profile import Profile
 from ..input import Input
 from .assembly import Assembly, base_time
-from .document import Document, encoding_of
-from .events import Event, decode_whole, decode_without_flows
-from .faults import Faults, UnreadableError
-from .gathering import Gathered
-from .restoring import Restored, manifest_of
+from .export.reader import Restored, manifest_of
+from .parsing.document import Document
+from .parsing.events import Event, decode_whole, decode_without_flows
+from .parsing.faults import Faults, UnreadableError
+from .slices import Gathered
 
 _OBJECT = re.compile(
     r'"(traceEvents|deviceProperties|displayTimeUnit|distributedInfo|gpuprof)"\s*:'
@@ -20,7 +20,7 @@ _ARRAY = re.compile(r'"ph"\s*:')
 
 
 def recognises(source: Input) -> bool:
-    head = source.head.decode(encoding_of(source.head), "replace").lstrip("\ufeff \t\r\n")
+    head = source.ascii_head.lstrip()
     if head.startswith("{"):
         return bool(_OBJECT.search(head))
     return bool(re.match(r"\[\s*{", head) and _ARRAY.search(head))
@@ -34,7 +34,7 @@ def read(source: Input) -> Profile:
 
 
 def _read(source: Input, manifest: object = None) -> Profile:
-    encoding, faults = encoding_of(source.head), Faults()
+    encoding, faults = source.encoding, Faults()
 
     def read_again() -> Iterator[list[Event]]:
         with source.open() as stream:

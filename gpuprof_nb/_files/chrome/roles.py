@@ -3,7 +3,7 @@
 import re
 from enum import IntEnum
 
-from ..._layers import layer_of_call
+from gpuprof_nb._model.runtimes import layer_of_call
 
 
 class Role(IntEnum):
@@ -30,9 +30,6 @@ _ROLES = {
 _XLA_DEVICE = re.compile(r"/device:GPU:(\d{1,9})")
 _XLA_STREAM = re.compile(r"Stream #(\d{1,9})")
 _SYCL_MEMORY = re.compile(r"0x[0-9a-fA-F]+|\d+")
-_WAIT = re.compile(r"Synchronize|^(pi|ur)(QueueFinish|Events?Wait)$|^cl(Finish|WaitForEvents)$")
-_API = re.compile(r"(cuda|cu|hip|ze|pi|ur)[A-Z]")
-_BACKENDS = {"cuda": "cuda", "cu": "cuda", "hip": "rocm", "ze": "sycl", "pi": "sycl", "ur": "sycl"}
 
 
 def role_of(category: str, name: str, process: str = "", thread: str = "") -> Role:
@@ -47,16 +44,6 @@ def role_of(category: str, name: str, process: str = "", thread: str = "") -> Ro
             return Role.REPEAT
         return Role.TRANSFER if name.startswith(("Memcpy", "Memset")) else Role.KERNEL
     return _ROLES.get(category.lower(), Role.RANGE)
-
-
-def waits(category: str, name: str) -> bool:
-    """Whether a call blocks until the device has done something."""
-    return category == "SYCL" or bool(_WAIT.search(name))
-
-
-def backend_of_call(name: str) -> str | None:
-    api = _API.match(name)
-    return _BACKENDS[api[1]] if api else None
 
 
 def xla_device(process: str) -> int | None:

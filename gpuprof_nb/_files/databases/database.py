@@ -15,8 +15,8 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pyarrow as pa
 
-from ..._errors import ProfilerError
-from ..._table import Array, Table
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.table import Array, Table
 from ..input import Input
 
 _BATCH = 20_000
@@ -92,7 +92,7 @@ class Database:
         kinds = dict.fromkeys(integers, "'integer'") | dict.fromkeys(reals, "'integer', 'real'")
         cells = [
             f"CASE WHEN typeof({_quoted(name)}) IN ({kind}) THEN {_quoted(name)}"
-            f"{' + 0.0' * (name in reals)} END"
+            f"{' + 0.0' if name in reals else ''} END"
             if name in present
             else "NULL"
             for name, kind in kinds.items()

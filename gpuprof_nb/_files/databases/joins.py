@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..._table import Array, Table, Text
-from ..events import Columns, renamed
+from gpuprof_nb._model.table import Array, Table, Text, concatenated
+from ..events import Columns
 
 UNNAMED = "(unnamed)"
 
@@ -31,21 +31,8 @@ def first_known(preferred: Array, otherwise: Array) -> Array:
 
 def named(ids: Array, name_of: Callable[[int], str | None]) -> Text:
     distinct, codes = np.unique(np.ma.filled(ids, -1), return_inverse=True)
-    return renamed(Text(codes, distinct), [name_of(n) or UNNAMED for n in distinct.tolist()])
+    return Text(codes, distinct).renamed([name_of(n) or UNNAMED for n in distinct.tolist()])
 
 
 def stacked(parts: Sequence[Columns]) -> Columns:
-    """The rows of tables that have the same columns."""
-    whole: Columns = {}
-    for name, first in parts[0].items():
-        if isinstance(first, Text):
-            texts = [Table(part)._text(name) for part in parts]
-            offsets = np.cumsum([0, *(len(text.values) for text in texts)])
-            codes = np.concatenate(
-                [text.codes + n for text, n in zip(texts, offsets, strict=False)]
-            )
-            values = np.concatenate([text.values for text in texts])
-            whole[name] = renamed(Text(codes, values), values.tolist())
-        else:
-            whole[name] = np.ma.concatenate([Table(part)[name] for part in parts])
-    return whole
+    return concatenated([Table(part) for part in parts])._columns

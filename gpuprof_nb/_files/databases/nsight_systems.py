@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
-from ..._analysis.occupancy import published_limits
-from ..._device import Device
-from ..._profile import Profile
-from ..._table import Array, Table, Text
-from ..events import Columns, profile_of, repeated, small_ids
+from gpuprof_nb._analysis.occupancy import published_limits
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array, Table, Text
+from ..events import Columns, profile_of, small_ids
 from .database import Database
 from .joins import UNNAMED, first_known, looked_up, named, stacked
 
@@ -97,7 +97,10 @@ class _Export:
 
     def fills(self) -> Columns:
         rows = self._database.numbers(_FILLS, *_WORK, "bytes")
-        return self._work(rows) | {"name": repeated("Memset", len(rows)), "bytes": rows["bytes"]}
+        return self._work(rows) | {
+            "name": Text.repeated("Memset", len(rows)),
+            "bytes": rows["bytes"],
+        }
 
     def calls(self) -> Columns:
         rows = self._database.numbers(
@@ -136,7 +139,7 @@ class _Export:
             visible["gpuId"],
         )
         return _span(rows) | {
-            "backend": repeated("cuda", len(rows)),
+            "backend": Text.repeated("cuda", len(rows)),
             "device": first_known(gpus, rows["deviceId"]),
             "stream": rows["streamId"],
             "correlation": self._correlations(rows["correlationId"], rows["globalPid"]),

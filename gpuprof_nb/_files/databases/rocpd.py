@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._device import Device
-from ..._profile import Profile
-from ..._table import Array, Table, Text
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array, Table, Text
 from .. import amd_terms
-from ..events import Columns, profile_of, repeated, small_ids
+from ..events import Columns, profile_of, small_ids
 from .database import Database
 from .joins import first_known, looked_up, named, stacked
 
@@ -185,7 +185,7 @@ class _Process:
 
     def _work(self, rows: Table) -> Columns:
         return _span(rows) | {
-            "backend": repeated(amd_terms.BACKEND, len(rows)),
+            "backend": Text.repeated(amd_terms.BACKEND, len(rows)),
             "stream": rows["stream_id"],
             "correlation": self._correlations(rows),
         }

@@ -1,14 +1,14 @@
 """Tables in text files: rocprof, Nsight Compute, RCP's occupancy files, and our own exports."""
 
+import re
 from collections.abc import Callable
 
-from ..._profile import Profile
+from gpuprof_nb._model.profile import Profile
 from ..input import Input
 from . import exported, nsight_compute, occupancy_file, rocprof, rocprof_samples
-from .decoding import head_lines
-from .header import Layout, header_of
 from .occupancy_export import write_occupancy
-from .sheet import Sheet, read_sheet
+from .parsing.header import Layout, header_of
+from .parsing.sheet import Sheet, read_sheet
 from .writing import write_csv
 
 __all__ = ["read", "recognises", "write_csv", "write_occupancy"]
@@ -25,7 +25,8 @@ _READERS: dict[Layout, Callable[[Sheet], Profile]] = {
 def recognises(source: Input) -> bool:
     # Nsight Compute logs a line for each launch, so its header may be far past the head.
     return any(
-        line.startswith("==PROF==") or header_of(line, _READERS) for line in head_lines(source)
+        line.startswith("==PROF==") or header_of(line, _READERS)
+        for line in re.split("[\r\n]+", source.ascii_head)
     )
 
 

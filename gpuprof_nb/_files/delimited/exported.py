@@ -4,13 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from ..._device import Device
-from ..._profile import Profile, empty_table
-from ..._table import Array, Column, Table, Text
-from ..events import Columns, profile_of, renamed, small_ids, with_stated
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.profile import TABLES, Profile
+from gpuprof_nb._model.table import Array, Column, Table, Text
+from ..events import Columns, profile_of, small_ids, with_stated
 from .formulas import unguarded
-from .header import Layout, key_of
-from .sheet import Sheet
+from .parsing.header import Layout, key_of
+from .parsing.sheet import Sheet
 
 _OCCUPANCY = ("occupancy", "occupancy_limit", "waves", "unit_fill")
 _MOST_LINES = 10_000_000
@@ -27,7 +27,7 @@ def _read(name: str, sheet: Sheet) -> Profile:
         sheet = sheet.take(ran)
     columns = {
         title: _column(sheet, key_of(title), empty)
-        for title, empty in empty_table(name)._columns.items()
+        for title, empty in TABLES[name].empty._columns.items()
     }
     if name == "kernels" and sheet.has("scalarregisters"):
         columns["scalar_registers"] = sheet.integers("scalarregisters")
@@ -41,7 +41,7 @@ def _read(name: str, sheet: Sheet) -> Profile:
 def _column(sheet: Sheet, key: str, empty: Column) -> Column:
     if isinstance(empty, Text):
         text = sheet.text(key, trimmed=key != "name")
-        return renamed(text, [unguarded(cell) for cell in text.values])
+        return text.renamed([unguarded(cell) for cell in text.values])
     if empty.dtype == bool:
         return _flags(sheet, key)
     if empty.dtype.kind == "i":

@@ -4,14 +4,14 @@ import re
 
 import numpy as np
 
-from ..._analysis.occupancy import published_limits
-from ..._device import Device
-from ..._profile import Profile
-from ..._table import Array, Table, Text
-from ..events import NO_TIMES, Columns, profile_of, repeated, small_ids
-from .header import Layout, key_of
+from gpuprof_nb._analysis.occupancy import published_limits
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array, Table, Text
+from ..events import NO_TIMES, Columns, profile_of, small_ids
 from .nsight_metrics import in_our_terms
-from .sheet import Sheet
+from .parsing.header import Layout, key_of
+from .parsing.sheet import Sheet
 
 _TRIPLE = re.compile(r"\(\s*(\d{1,10})\s*,\s*(\d{1,10})\s*,\s*(\d{1,10})\s*\)")
 _LABELS = ("cc", "hostname", "processname", "kernelname", "kerneltime", "devicename")
@@ -122,7 +122,7 @@ def _profile(launches: Sheet, counters: Table) -> Profile:
         "name": launches.text("kernelname"),
         "start_ns": np.zeros(count, np.int64),
         "end_ns": np.ma.filled(durations, 0),
-        "backend": repeated("cuda", count),
+        "backend": Text.repeated("cuda", count),
         "device": indices,
         "stream": launches.integers("stream"),
         **shape,

@@ -2,7 +2,7 @@
 
 import re
 
-from .header import key_of
+from .parsing.header import key_of
 
 _OF_PEAK = ".avg.pct_of_peak_sustained_elapsed"
 # Our name and unit, then the metric's own name and its labels on the details page.

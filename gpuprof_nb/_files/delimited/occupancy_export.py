@@ -6,12 +6,12 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ..._analysis.occupancy.launches import blocks_of, rows_on
-from ..._analysis.occupancy.limits import unit_of
-from ..._analysis.occupancy.unit import UNKNOWN, Blocks, Unit
-from ..._device import Device
-from ..._profile import Profile
-from ..._table import Array, Column, Table, Text
+from gpuprof_nb._analysis.occupancy.launches import blocks_of, rows_on
+from gpuprof_nb._analysis.occupancy.limits import unit_of
+from gpuprof_nb._analysis.occupancy.unit import UNKNOWN, Blocks, Unit
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array, Column, Table, Text
 from .writing import check_separator, quoted, write_rows
 
 _TITLES = (

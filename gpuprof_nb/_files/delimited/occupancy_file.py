@@ -4,16 +4,16 @@ import re
 
 import numpy as np
 
-from ..._analysis.occupancy import published_limits
-from ..._analysis.occupancy.unit import RESOURCES
-from ..._device import Device
-from ..._profile import Profile
-from ..._table import Array, Text
+from gpuprof_nb._analysis.occupancy import published_limits
+from gpuprof_nb._analysis.occupancy.unit import RESOURCES
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array, Text
 from ..amd_terms import FLAT_SHAPES, flat_shape
-from ..events import NO_TIMES, Columns, profile_of, renamed, repeated, small_ids, with_stated
+from ..events import NO_TIMES, Columns, profile_of, small_ids, with_stated
 from .formulas import unguarded
-from .header import Layout
-from .sheet import Sheet
+from .parsing.header import Layout
+from .parsing.sheet import Sheet
 
 # The file does not say whether it is of OpenCL or of HSA.
 _BACKEND = "rcp"
@@ -37,7 +37,7 @@ def _read(sheet: Sheet) -> Profile:
         "name": _names(sheet, "kernelname"),
         "start_ns": np.zeros(count, np.int64),
         "end_ns": np.zeros(count, np.int64),
-        "backend": repeated(_BACKEND, count),
+        "backend": Text.repeated(_BACKEND, count),
         "device": products.codes,
         **flat_shape(
             np.ma.masked_less(sheet.integers("globalworksize"), 1), sheet.integers("workgroupsize")
@@ -63,7 +63,7 @@ def _read(sheet: Sheet) -> Profile:
 def _names(sheet: Sheet, key: str) -> Text:
     text = sheet.text(key)
     names = [cell.replace("&comma;", ",").replace("&nbsp;", " ") for cell in text.values]
-    return renamed(text, [unguarded(name) for name in names])
+    return text.renamed([unguarded(name) for name in names])
 
 
 def _limits(sheet: Sheet, limited: Array) -> Text:

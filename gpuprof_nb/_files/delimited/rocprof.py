@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..._device import Device
-from ..._profile import Profile
-from ..._table import Array, Table, Text
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array, Table, Text
 from .. import amd_terms
-from ..events import NO_TIMES, Columns, profile_of, repeated
-from .header import Layout
+from ..events import NO_TIMES, Columns, profile_of
+from .parsing.header import Layout
+from .parsing.sheet import Sheet
 from .rocprof_siblings import devices_of
-from .sheet import Sheet
 
 _AGENT = "Agent ?|GPU ?|CPU ?"
 # Each by the keys of rocprofv3, then of the older tools.
@@ -96,7 +96,8 @@ def _kernels(sheet: Sheet) -> tuple[Columns, list[Device]]:
         shape = amd_terms.launch_shape(items, block)
     else:
         shape = amd_terms.flat_shape(numbers("items"), numbers("block"))
-        sheet.notes += [amd_terms.FLAT_SHAPES] * sheet.has(*_KEYS["items"])
+        if sheet.has(*_KEYS["items"]):
+            sheet.notes.append(amd_terms.FLAT_SHAPES)
     indices = sheet.integers(*_KEYS["device"], prefix=_AGENT)
     devices = devices_of(sheet, "agentid", indices)
     separate = amd_terms.separate_accumulators(indices, devices)
@@ -106,7 +107,7 @@ def _kernels(sheet: Sheet) -> tuple[Columns, list[Device]]:
         sheet.notes.append(NO_TIMES)
     return kernels | {
         "name": amd_terms.kernel_names(sheet.text("kernelname")),
-        "backend": repeated(amd_terms.BACKEND, len(sheet)),
+        "backend": Text.repeated(amd_terms.BACKEND, len(sheet)),
         "device": indices,
         "stream": numbers("stream"),
         "registers": amd_terms.vector_registers(
@@ -122,7 +123,7 @@ def _copies(sheet: Sheet) -> Profile:
     ends = (sheet.integers(f"{end}agentid", prefix=_AGENT) for end in ("source", "destination"))
     copies = _event(sheet) | amd_terms.copy_columns(sheet.text("direction"), *ends)
     copies |= {
-        "backend": repeated(amd_terms.BACKEND, len(sheet)),
+        "backend": Text.repeated(amd_terms.BACKEND, len(sheet)),
         "stream": sheet.integers("streamid"),
         "bytes": sheet.integers("bytes", "size"),
     }

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._profile import Profile, SampledCode, table_of
-from ..._table import Text
-from ..events import profile_of, renamed
-from .header import Layout
+from gpuprof_nb._model.profile import TABLES, Profile
+from gpuprof_nb._model.table import Text
+from ..events import profile_of
+from .parsing.header import Layout
+from .parsing.sheet import Sheet
 from .rocprof_siblings import names_by_dispatch
-from .sheet import Sheet
 
 _UNNAMED = "(unknown kernel)"
 _REASON = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_"
@@ -43,8 +43,8 @@ def _samples(sheet: Sheet) -> Profile:
         "The file has no addresses, so pc only numbers the sampled instructions, and those with "
         "the same text and source line count as one."
     )
-    profile = profile_of({"samples": table_of("samples", samples)._columns}, [], sheet.notes)
-    return replace(profile, _code=SampledCode(table_of("instructions", listing)))
+    profile = profile_of({"samples": TABLES["samples"].of_rows(samples)._columns}, [], sheet.notes)
+    return replace(profile, _instructions=TABLES["instructions"].of_rows(listing))
 
 
 def _kernels(sheet: Sheet) -> Text:
@@ -58,7 +58,7 @@ def _kernels(sheet: Sheet) -> Text:
             f"Samples under {_UNNAMED} are of dispatches that no kernel trace names. Run rocprofv3 "
             "with --kernel-trace too, and keep its files together under their own names."
         )
-    return renamed(Text(codes, dispatches), names)
+    return Text(codes, dispatches).renamed(names)
 
 
 def _reasons(sheet: Sheet) -> Text:
@@ -67,7 +67,7 @@ def _reasons(sheet: Sheet) -> Text:
     names = [name.removeprefix(_REASON).lower() or "running" for name in stalls.values]
     issued = np.ma.filled(sheet.integers("waveissuedinstruction"), 0) != 0
     codes = np.where(issued, len(names), stalls.codes)
-    return renamed(Text(codes, stalls.values), [*names, "selected"])
+    return Text(codes, stalls.values).renamed([*names, "selected"])
 
 
 def _file_and_line(comment: str) -> tuple[str, int]:

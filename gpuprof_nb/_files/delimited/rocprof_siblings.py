@@ -4,14 +4,14 @@ import re
 
 import numpy as np
 
-from ..._device import Device
-from ..._errors import ProfilerError
-from ..._table import Array
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.table import Array
 from ..amd_terms import amd_device, kernel_names
 from ..events import small_ids
 from ..input import Input
-from .header import Layout
-from .sheet import Sheet, read_sheet
+from .parsing.header import Layout
+from .parsing.sheet import Sheet, read_sheet
 
 _AGENTS = Layout(("nodeid", "logicalnodeid", "agenttype", "name"))
 _DISPATCHES = Layout(("kernelname", "dispatchid"))

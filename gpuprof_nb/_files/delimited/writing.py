@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._errors import ProfilerError
-from ..._table import Column, Table, Text
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.table import Column, Table, Text
 from .formulas import guarded
-from .header import SEPARATORS
-from .numbers import AMBIGUOUS
+from .parsing.header import SEPARATORS
+from .parsing.numbers import AMBIGUOUS
 
 _BATCH = 20_000
 # With every separator, since a spreadsheet may split on another than the one that was chosen.

@@ -1,0 +1,64 @@
+"""Synchronisation in a loop, which keeps the host from queueing work ahead of the device."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpuprof_nb._model.groups import group
+from gpuprof_nb._model.intervals import covered_within, union_of
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.units import counted, duration
+from .finding import LOOP, Finding, place
+from .gaps import LAUNCH_GAP_NS, Gaps
+
+_MOST = 3
+_READ = re.compile(r"DtoH|Read|Map|D2H|DEVICE_TO_HOST", re.IGNORECASE)
+_HIDDEN = (
+    "Reading a value, as .item(), .cpu(), print or an if on a tensor does, waits for the device. "
+    "Keep the values there, and read them once after the loop."
+)
+_EXPLICIT = "Wait once after the loop, and make any copies in it asynchronous."
+
+
+def synchronisation_findings(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
+    """Without a wait, the host could have spent its time on what it did while the device idled.
+
+    So each wait has at stake its own length or the idle time up to the next, whichever is less.
+    """
+    if len(profile._waits) < LOOP:
+        return
+    waits = profile._waits._take(np.argsort(profile._waits["start_ns"], kind="stable"))
+    # One read can be several calls, so those with no kernel between them are one stall.
+    # They are nearly in order already, which the stable sort is quick at.
+    kernel_ends = np.sort(profile.kernels["end_ns"], kind="stable")
+    finished = np.searchsorted(kernel_ends, waits["end_ns"], "right")
+    firsts = np.flatnonzero(np.diff(finished, prepend=-1) | np.diff(waits["line"], prepend=-1))
+    starts, lines = waits["start_ns"][firsts], waits["line"][firsts]
+    ends = np.maximum.reduceat(waits["end_ns"], firsts)
+    waited = covered_within(union_of(waits), starts, ends)
+    # Where the host waits long for an idle device, the cause lies elsewhere.
+    in_vain = covered_within((gaps.starts, gaps.ends), starts, ends)
+    useful = np.minimum(waited, ends - starts - in_vain + LAUNCH_GAP_NS)
+
+    distinct, codes = group(lines)
+    repeats = np.bincount(codes)
+    period = np.searchsorted(starts, gaps.ends, "left")
+    idle = np.bincount(period, gaps.unclaimed, len(starts) + 1)[1:]
+    stakes = np.minimum(idle, useful) * (repeats[codes] >= LOOP)
+    gaps.unclaimed *= np.append(1, 1 - stakes / np.maximum(idle, 1))[period]
+
+    reads = profile.transfers["line"][profile.transfers._named(_READ)]
+    totals = np.bincount(codes, stakes)
+    for code in np.argsort(-totals)[: min(_MOST, np.count_nonzero(totals))]:
+        own = codes == code
+        hidden = np.count_nonzero(reads == distinct[code]) >= LOOP
+        yield Finding(
+            kind="sync_in_loop",
+            title=f"A {'hidden ' if hidden else ''}synchronisation in a loop",
+            evidence=f"The host waited {counted(repeats[code], 'time')}, for "
+            f"{duration(waited[own].sum())} in all, and the device then ran dry for "
+            f"{duration(idle[own].sum())}.",
+            advice=_HIDDEN if hidden else _EXPLICIT,
+            **place(stakes[own], lines[own], starts[own], ends[own]),
+        )

@@ -1,0 +1,1 @@
+"""Turns the collectors' records into a profile."""

@@ -1,0 +1,58 @@
+"""What the collectors gave a session, before it becomes a profile."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from gpuprof_nb._model.intervals import union
+from gpuprof_nb._model.table import Array, Text
+from .. import native
+
+
+@dataclass(frozen=True)
+class Records:
+    """A structured array for each table of the C header."""
+
+    kernels: Array
+    transfers: Array
+    calls: Array
+    marks: Array
+    notes: Array
+    windows: Array
+    counters: Array
+    metrics: Array
+    samples: Array
+
+    @classmethod
+    def take(cls, session: int) -> Records:
+        return cls(*(native.take(session, table.name) for table in fields(cls)))
+
+    @classmethod
+    def joined(cls, parts: list[Records]) -> Records:
+        if len(parts) == 1:
+            return parts[0]
+        tables = (table.name for table in fields(cls))
+        return cls(*(np.concatenate([getattr(part, table) for part in parts]) for table in tables))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(self, table.name).nbytes for table in fields(self))
+
+    def windows_of(self, mode: str) -> tuple[Array, Array]:
+        """The starts and ends of the times at which the session collected this mode."""
+        windows = self.windows[self.windows["mode"] == native.constant(f"MODE_{mode}")]
+        if len(windows) == 1:
+            return windows["start_ns"], windows["end_ns"]
+        return union(windows["start_ns"], windows["end_ns"])
+
+
+def decoded(ids: Array, read: Callable[[int], str]) -> Text:
+    """A column of string-table ids as text."""
+    used = np.flatnonzero(np.bincount(ids))
+    distinct = Text.of(map(read, used.tolist()))
+    codes = np.zeros(used.max(initial=0) + 1, np.int32)
+    codes[used] = distinct.codes
+    return Text(codes[ids], distinct.values)

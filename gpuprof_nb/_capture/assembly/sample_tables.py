@@ -1,0 +1,82 @@
+"""Gathers samples and the code that they fall in, from one binary after another."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from gpuprof_nb._model.profile import TABLES, SampledCode
+from gpuprof_nb._model.table import Table
+from ..backends.module_code import Instruction, ModuleCode
+from ..origin import label
+
+# Lines of source kept around each one that has code: enough for a signature and short comments.
+_CONTEXT = 6
+# Two binaries may hold kernels of one name, as Triton's specialisations do. The addresses of each
+# further one start this much higher.
+_VARIANT_STRIDE = 1 << 32
+
+
+class SampleTables:
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+        self._samples: list[tuple[str, int, str, int, str, int]] = []
+        self._instructions: list[tuple[str, int, str, int, str]] = []
+        self._variants: dict[str, int] = defaultdict(int)
+        self._labels: dict[tuple[str, tuple[str, ...]], str] = {}
+        self._reached: dict[str, set[int]] = defaultdict(set)
+
+    def add(self, samples: Sequence[tuple[str, str, int, str, int]], code: ModuleCode) -> None:
+        """Each sample is a name, symbol, address, reason and count."""
+        self.notes += code.notes
+        paths = {each.file for listing in code.instructions.values() for each in listing}
+        labels = {path: self._label(path, code.files.get(path, ())) for path in sorted(paths)}
+        places: dict[tuple[str, str], tuple[int, dict[int, Instruction]]] = {}
+        for name, symbol, pc, reason, count in samples:
+            if (name, symbol) not in places:
+                listing = code.instructions.get(symbol, ())
+                base = self._add_listing(name, listing, labels)
+                places[name, symbol] = base, {each.pc: each for each in listing}
+            base, by_address = places[name, symbol]
+            place = by_address.get(pc, Instruction(pc))
+            self._samples.append(
+                (name, base + pc, labels.get(place.file, ""), place.line, reason, count)
+            )
+
+    def samples(self) -> Table:
+        return TABLES["samples"].of_rows(self._samples)
+
+    def instructions(self) -> Table:
+        return TABLES["instructions"].of_rows(self._instructions)
+
+    def code(self, lost_samples: int) -> SampledCode:
+        files = {}
+        for (_, lines), name in self._labels.items():
+            kept = {
+                line + step
+                for line in self._reached[name]
+                for step in range(-_CONTEXT, _CONTEXT + 1)
+            }
+            files[name] = [
+                line if number in kept else ""
+                for number, line in enumerate(lines[: max(kept, default=0)], 1)
+            ]
+        return SampledCode(files, lost_samples)
+
+    def _add_listing(
+        self, name: str, listing: Sequence[Instruction], labels: dict[str, str]
+    ) -> int:
+        base = self._variants[name] * _VARIANT_STRIDE
+        self._variants[name] += 1
+        for each in listing:
+            self._instructions.append(
+                (name, base + each.pc, labels[each.file], each.line, each.text)
+            )
+            self._reached[labels[each.file]].add(each.line)
+        return base
+
+    def _label(self, path: str, lines: Sequence[str]) -> str:
+        if not path:
+            return ""
+        key = label(path), tuple(lines)
+        if key not in self._labels:
+            self._labels[key] = key[0] + "'" * sum(name == key[0] for name, _ in self._labels)
+        return self._labels[key]

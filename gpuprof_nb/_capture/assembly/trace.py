@@ -1,0 +1,279 @@
+"""Turns records into a profile: joins work to its calls, and keeps what the session asked for."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gpuprof_nb._analysis.occupancy import occupancy_notes, with_occupancy
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.groups import compact, rows_of
+from gpuprof_nb._model.intervals import contains
+from gpuprof_nb._model.profile import TABLES, Profile
+from gpuprof_nb._model.schema import LAUNCH_SHAPE
+from gpuprof_nb._model.table import Array, Column, Table, Text, masked
+from gpuprof_nb._model.waits import waited
+from .. import native
+from ..backends import BACKENDS, linked_calls
+from ..backends.base import Trace
+from ..backends.counter_sets import Counter
+from ..native import backend_of
+from ..options import ALL_CALLS, LAUNCH_CALLS, Options
+from ..origin import Origin
+from .measurements import counter_table, metric_table
+from .records import Records, decoded
+from .sites import Sites
+
+_NO_CALL = -1
+
+
+@dataclass(frozen=True)
+class Capture:
+    """All that a profile is made from."""
+
+    records: Records
+    options: Options
+    origin: Origin
+    start_ns: int
+    end_ns: int
+    notes: Sequence[str]
+    text: Callable[[int], str]
+    device: Callable[[str, int], Device]
+    counters: Mapping[str, Sequence[Counter]] = field(default_factory=dict)
+    """By back end."""
+    resource_calls: frozenset[str] = frozenset()
+    explains_emptiness: bool = True
+    """Not where this is only a part of what a session collected."""
+
+
+def assemble(capture: Capture) -> Profile:
+    return _Assembly(capture).profile()
+
+
+class _Assembly:
+    def __init__(self, capture: Capture) -> None:
+        self.capture, self.records, self.options = capture, capture.records, capture.options
+        self.windows = self.records.windows_of("TRACE")
+        self.calls = _in_order(linked_calls(self.records.calls))
+        self.call_names = decoded(self.calls["name"], capture.text)
+        self.own_calls = contains(*self.windows, self.calls["start_ns"])
+        self.sites = Sites(decoded(self.calls["site"], capture.text), capture.origin)
+
+    def profile(self) -> Profile:
+        kernels, kernel_calls = self._work("kernels", (*LAUNCH_SHAPE, "graph", "replayed"))
+        kernels = kernels._with(replayed=np.asarray(kernels["replayed"], bool))
+        transfers, transfer_calls = self._work("transfers", ("bytes",))
+        notes = [*self.capture.notes, *map(self.capture.text, self.records.notes["text"].tolist())]
+
+        unanswered = self._has_role("OWES_WORK") & self.own_calls
+        for calls in (kernel_calls, transfer_calls):
+            unanswered[calls[calls != _NO_CALL]] = False
+        if missing := int(unanswered.sum()):
+            notes.append(
+                f"The device gave no record for {missing:,} of the launches. That happens when "
+                "they fail or never finish, and when another profiler, such as torch.profiler, "
+                "runs at the same time."
+            )
+
+        unfiltered, launched = kernels, len(kernels)
+        if self.options.kernels:
+            kernels = kernels._take(kernels._text("name").where(self.options.kernels.keeps))
+        devices = self._devices(kernels, transfers)
+        trace = Trace(
+            *(unfiltered, transfers, self.calls, self.call_names, kernel_calls, devices),
+            counted_ids=self.records.counters["correlation"]
+            if self.capture.counters
+            else np.empty(0),
+            sampled=bool(self.options.pc),
+            wall_ns=self.capture.end_ns - self.capture.start_ns,
+        )
+        notes += [note for backend in BACKENDS.values() for note in backend.trace_notes(trace)]
+        unexplained = len(kernels) == 0 and (launched or not (len(transfers) or notes))
+        if unexplained and self.capture.explains_emptiness:
+            notes.append(self._why_no_kernels(launched))
+
+        kernels = with_occupancy(kernels, devices)
+        notes += occupancy_notes(kernels, devices)
+        notes += self._unserved_modes(devices)
+
+        listed = self._listed_calls()
+        ends, synchronises = self.calls["end_ns"], self._has_role("WAITS")
+        waits = waited(self.call_names, ends, synchronises, transfers, transfer_calls)
+        return Profile(
+            kernels=kernels,
+            transfers=transfers,
+            calls=self._call_table(listed),
+            ranges=self._ranges(),
+            counters=counter_table(
+                self.records.counters, kernels, self.capture.counters, self.capture.text
+            ),
+            metrics=metric_table(
+                self.records.metrics, self.records.windows_of("METRICS"), self.capture.text
+            ),
+            start_ns=self.capture.start_ns,
+            end_ns=self.capture.end_ns,
+            devices=devices,
+            # A record that the vendor reports as lost also leaves its launch unanswered.
+            dropped=max(missing, int(self.records.notes["dropped"].sum())),
+            notes=list(dict.fromkeys(map(_without_home, notes))),
+            _waits=self._call_table(waits),
+            _resource_calls=self._call_table(self._named(self.capture.resource_calls) & ~listed),
+            _windows=Table(dict(zip(("start_ns", "end_ns"), self.windows, strict=True))),
+            _filtered=len(kernels) < launched,
+            _source=self.sites.source(),
+        )
+
+    def _has_role(self, role: str) -> Array:
+        found: Array = self.calls["role"] & native.constant(role) != 0
+        return found
+
+    def _work(self, table: str, sizes: Sequence[str]) -> tuple[Table, Array]:
+        """The work that was launched in the session's windows, and the row of each one's call."""
+        work = _in_order(getattr(self.records, table))
+        if len(work) == 0:
+            return TABLES[table].empty, np.empty(0, np.int32)
+        calls = self._launch_rows(work["correlation"])
+        matched = calls != _NO_CALL
+        own = np.append(self.own_calls, False)[calls]
+        if not matched.all():
+            own[~matched] = self._launched_unseen(work[~matched])
+        if not own.all():
+            work, calls = work[own], calls[own]
+
+        backends = np.array(native.backend_names(), object)
+        columns: dict[str, Column] = {
+            "name": decoded(work["name"], self.capture.text),
+            "start_ns": work["start_ns"],
+            "end_ns": work["end_ns"],
+            "backend": Text(backend_of(work["correlation"]).astype(np.int8), backends),
+            "device": compact(work["device"].astype(np.int32)),
+            "stream": work["stream"],
+            "correlation": work["correlation"],
+            **self.sites.columns(calls),
+            **{name: _measured(work[name]) for name in sizes},
+        }
+        return Table(columns), calls
+
+    def _launch_rows(self, ids: Array) -> Array:
+        launches, seen = self._has_role("LAUNCHES"), self.calls["correlation"]
+        # A run of launches that each gave one piece of work, in order, needs no search.
+        if np.count_nonzero(launches) == len(ids) and (ids[1:] > ids[:-1]).all():
+            rows: Array = np.flatnonzero(launches).astype("i4" if len(seen) < 2**31 else "i8")
+            if (seen[rows] == ids).all():
+                return rows
+        return rows_of(np.where(launches, seen, -1), ids)
+
+    def _launched_unseen(self, work: Array) -> Array:
+        """Which work with no call is ours, having come through a function that is not reported.
+
+        The rest was queued before the session began, as its lower correlation shows.
+        """
+        ids, seen = work["correlation"], np.sort(self.calls["correlation"])
+        earlier = np.append(-1, seen)[np.searchsorted(seen, ids, "right")]
+        ours: Array = (backend_of(earlier) == backend_of(ids)) & contains(
+            *self.windows, work["start_ns"]
+        )
+        return ours
+
+    def _named(self, chosen: frozenset[str]) -> Array:
+        return self.call_names.where(lambda name: name in chosen)
+
+    def _listed_calls(self) -> Array:
+        chosen = self.options.calls
+        if ALL_CALLS in chosen:
+            return np.ones(len(self.calls), bool)
+        listed = self._named(frozenset(chosen))
+        return listed | (self.calls["role"] != 0) if LAUNCH_CALLS in chosen else listed
+
+    def _call_table(self, chosen: Array) -> Table:
+        rows = np.flatnonzero(chosen & self.own_calls)
+        if len(rows) == 0:
+            return TABLES["calls"].empty
+        calls = self.calls if len(rows) == len(self.calls) else self.calls.take(rows)
+        plain = {name: calls[name] for name in ("start_ns", "end_ns", "thread", "correlation")}
+        table = Table({"name": self.call_names[rows], **plain, **self.sites.columns(rows)})
+        return table._with(layer=native.layers_of(calls))
+
+    def _ranges(self) -> Table:
+        """The ranges that opened in the session's windows. One still open ends with the session."""
+        marks = self.records.marks
+        if len(marks) == 0:
+            return TABLES["ranges"].empty
+        opens = marks[(marks["opens"] != 0) & contains(*self.windows, marks["time_ns"])]
+        opens = opens[np.lexsort((opens["id"], opens["time_ns"]))]
+        closes = marks[marks["opens"] == 0]
+        _, opened, closed = np.intersect1d(opens["id"], closes["id"], return_indices=True)
+        ends = np.full(len(opens), self.capture.end_ns, np.int64)
+        ends[opened] = np.minimum(closes["time_ns"][closed], self.capture.end_ns)
+        return Table(
+            {
+                "name": decoded(opens["name"], self.capture.text),
+                "start_ns": opens["time_ns"],
+                "end_ns": ends,
+                "thread": opens["thread"],
+            }
+        )
+
+    def _devices(self, *tables: Table) -> list[Device]:
+        used = set()
+        for table in filter(len, tables):
+            backends, indices = table._text("backend"), table["device"]
+            # Only a row that differs from the one before can name another device.
+            changes = (backends.codes[1:] != backends.codes[:-1]) | (indices[1:] != indices[:-1])
+            rows = np.append(True, changes)
+            codes, indices = backends.codes[rows], indices[rows]
+            for code in np.unique(codes).tolist():
+                used |= {(backends.values[code], int(i)) for i in np.unique(indices[codes == code])}
+        return [self.capture.device(*key) for key in sorted(used)]
+
+    def _unserved_modes(self, devices: Sequence[Device]) -> list[str]:
+        notes = []
+        counters = self.capture.counters
+        for device in devices:
+            reasons = dict(device.why_not)
+            if counters and "counters" in device.modes and device.backend not in counters:
+                reasons["counters"] = "It offers none of those named. gp.counters() lists its own."
+            notes += [
+                f"There are no {mode} for {device.name}. {reasons[mode]}"
+                for mode in self.options.modes
+                if mode in reasons
+            ]
+        return notes
+
+    def _why_no_kernels(self, launched: int) -> str:
+        if launched:
+            return f"{launched:,} kernels ran, but none matches --kernel or --kernel-list."
+        if len(self.windows[0]) == 0:
+            return (
+                "The session never collected: it was paused throughout, or its --delay had not "
+                "passed. Call gp.resume() in the cell, or shorten the delay."
+            )
+        return (
+            "No GPU work was seen while the session was collecting. If the code does launch "
+            'some, "gpuprof doctor" says what can be collected here.'
+        )
+
+
+def _without_home(note: str) -> str:
+    """Profiles get shared, and the path of a library may hold the user's name."""
+    home = os.path.expanduser("~").rstrip("/")
+    return note.replace(f"{home}/", "~/") if home else note
+
+
+def _in_order(records: Array) -> Array:
+    """Sorts in place, since a sorted copy would set the session's peak memory."""
+    starts = records["start_ns"]
+    if not (starts[1:] >= starts[:-1]).all():
+        order = np.argsort(starts, kind="stable")
+        moved = np.flatnonzero(order != np.arange(len(order)))
+        sources = order[moved]
+        for name in records.dtype.names or ():
+            records[name][moved] = records[name][sources]
+    return records
+
+
+def _measured(sizes: Array) -> Array:
+    # 16-bit sizes would overflow in a product such as block_x * registers.
+    sizes = compact(sizes.astype(np.int32)) if sizes.itemsize < 4 else sizes
+    return masked(sizes, sizes == native.constant("UNKNOWN"))

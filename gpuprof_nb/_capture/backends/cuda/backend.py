@@ -1,0 +1,122 @@
+"""Finds CUPTI, and gets it ready for a session."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from gpuprof_nb._capture import native
+from gpuprof_nb._capture.frameworks.profilers import running_profiler
+from gpuprof_nb._capture.frameworks.pytorch import profiler as torch_profiler
+from gpuprof_nb._model.device import SamplingMethod
+from gpuprof_nb._model.errors import ProfilerError
+from ..base import MODES, Backend, Trace
+from ..counter_sets import Counter
+from ..module_code import ModuleCode
+from . import counters, permission
+from .first_launches import first_launch_notes
+
+_NO_BINARY = (
+    "CUPTI did not give the binary of some sampled kernels, so they have no source or "
+    "instructions. Load or compile them inside the profiled cell."
+)
+
+
+class Cuda(Backend):
+    name = "cuda"
+    exclusive_modes = ("counters", "metrics", "pc")
+    resource_calls = (
+        *("cuMemAlloc", "cuMemAllocPitch", "cuMemAllocManaged", "cuMemAllocHost", "cuMemHostAlloc"),
+        *("cuMemFree", "cuMemFreeHost", "cuLibraryLoadData", "cuLibraryLoadFromFile"),
+        *("cuModuleLoad", "cuModuleLoadData", "cuModuleLoadDataEx", "cuModuleLoadFatBinary"),
+    )
+
+    def arm(self) -> None:
+        # A library reads this once, at its first NVTX call, so it stays set between sessions.
+        if native.LIBRARY.exists():
+            os.environ.setdefault("NVTX_INJECTION64_PATH", str(native.LIBRARY))
+
+    def prepare(self, *, chosen: bool) -> None:
+        native.ask(self.name, "driver")
+        if chosen_copy := os.environ.get("GPUPROF_CUPTI"):
+            native.tell(self.name, "cupti", chosen_copy)
+        if not native.ask(self.name, "cupti"):
+            native.tell(self.name, "cupti", _find_cupti())
+
+    def before_start(self) -> None:
+        # If PyTorch finds CUPTI taken on its first use, it never profiles the GPU in that process.
+        torch_profiler.before_it_starts(self._let_go)
+        rival = running_profiler()
+        if not rival and native.ask(self.name, "subscribe") == "reclaimable":
+            torch_profiler.reclaim_cupti(lambda: native.ask(self.name, "subscribe") == "ours")
+        native.tell(self.name, "rival", rival)
+
+    def trace_notes(self, trace: Trace) -> list[str]:
+        if not trace.sampled:
+            return []
+        call_ns = np.append(trace.calls["end_ns"] - trace.calls["start_ns"], 0)[trace.kernel_calls]
+        return first_launch_notes(trace.kernels, call_ns, trace.wall_ns)
+
+    def libraries(self) -> list[str]:
+        return [path] if (path := native.ask(self.name, "cupti")) else []
+
+    def why_not(self, index: int, kind: str) -> dict[str, str]:
+        try:
+            native.ask(self.name, "calls")
+        except ProfilerError as error:
+            return dict.fromkeys(MODES, str(error))
+        profiling = [mode for mode in MODES if mode != "trace"]
+        if permission.denied():
+            return dict.fromkeys(profiling, permission.FIX)
+        try:
+            obstacles = self._chips()[index]
+        except ProfilerError as error:
+            return dict.fromkeys(profiling, str(error))
+        return {
+            mode: f"CUPTI cannot do this on this GPU, because of {obstacles[mode]}."
+            for mode in profiling
+            if obstacles[mode]
+        }
+
+    def counters(self) -> list[Counter]:
+        return counters.offered(self._chips()[0]["chip"])
+
+    def find_counters(self, name: str) -> list[Counter]:
+        return counters.find(self._chips()[0]["chip"], name)
+
+    def sampling_methods(self) -> tuple[SamplingMethod, ...]:
+        return (SamplingMethod("warp sampling", "cycles", 2**5, 2**31, 2**14),)
+
+    def read_code(self, module: str, sampled: Mapping[str, Sequence[int]]) -> ModuleCode:
+        from .cubins import read_cubin
+
+        with TemporaryDirectory() as folder:
+            cubin = Path(folder, "module.cubin")
+            if native.ask(self.name, "module", module, cubin):
+                return read_cubin(cubin, sampled)
+        return ModuleCode(notes=[_NO_BINARY])
+
+    def _let_go(self) -> None:
+        native.tell(self.name, "rival", torch_profiler.NAME)
+
+    def _chips(self) -> list[dict[str, str]]:
+        try:
+            native.tell(self.name, "survey", "")
+        except ProfilerError as error:
+            denied = "INSUFFICIENT_PRIVILEGES" in str(error) or permission.denied()
+            reason = permission.FIX if denied else error
+            raise ProfilerError(f"The NVIDIA GPU's counters cannot be used. {reason}") from None
+        return list(native.ask(self.name, "chips"))
+
+
+def _find_cupti() -> str:
+    """The path of the CUPTI that the user's CUDA packages would load, or "" if there is none."""
+    # Loading it here means that a framework imported later shares this copy.
+    with suppress(Exception):  # Its errors differ by version, and each means "not found".
+        from cuda.pathfinder import load_nvidia_dynamic_lib
+
+        return str(load_nvidia_dynamic_lib("cupti").abs_path or "")
+    return ""

@@ -1,0 +1,1 @@
+"""The SYCL runtime's tasks and calls, through XPTI."""

@@ -1,0 +1,265 @@
+"""A session of the native core: its states, and the steps from its start to its profile."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from enum import Enum
+from typing import TYPE_CHECKING
+
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.profile import Profile
+from . import backends, memory_cap, native
+from .assembly.records import Records
+from .assembly.trace import Capture, assemble
+from .backends.base import Backend
+from .counters import CounterSetup
+from .frameworks.pytorch.operators import Ops
+from .interrupts import Block, held
+from .options import ALL_CALLS, Options, mode_bits
+from .origin import LineWatch, Origin
+from .pc_sampling import PcSampling
+from .sinks import Sink, SinkFactory, import_writers, own_sink
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+# In the order in which they started.
+running: list[BaseSession] = []
+
+
+class _State(Enum):
+    NEW = "has not started"
+    RUNNING = "is running"
+    STOPPED = "has stopped"
+    CLOSED = "is closed"
+    INHERITED = "belongs to the parent of this forked process"
+
+
+class BaseSession(Block):
+    """The constructor that front ends and followed processes use. Users have `Session`'s."""
+
+    def __init__(
+        self,
+        options: Options,
+        origin: Origin | None = None,
+        *,
+        is_cell: bool = False,
+        sink_for: SinkFactory = own_sink,
+    ) -> None:
+        """With no `origin`, lines are those of the code that starts the session."""
+        self._options, self._origin, self._is_cell, self._sink_for = (
+            options,
+            origin,
+            is_cell,
+            sink_for,
+        )
+        self._lock = threading.RLock()
+        self._state = _State.NEW
+        self._id = self._thread = self._start_ns = 0
+        self._backends: list[Backend] = []
+        self._counting = CounterSetup(Options(), [])
+        self._sampling = PcSampling(Options(), [])
+        self._ops: Ops | None = None
+        self._watch: LineWatch | None = None
+        self._notes: list[str] = []
+        self._sink: Sink | None = None
+        self._saw_work = False
+
+    def start(self) -> Self:
+        """Starts collecting. A session starts once."""
+        return self.__enter__()
+
+    def pause(self, mode: str | None = None) -> None:
+        """Leaves out what is launched from now on: in all modes, or in the one named."""
+        self._control("pause", mode)
+
+    def resume(self, mode: str | None = None) -> None:
+        """Collects again: in all modes, or in the one named."""
+        self._control("resume", mode)
+
+    def flush(self) -> Profile:
+        """Waits for the work launched so far, and returns the profile up to now."""
+        with held(), self._lock:
+            self._require(_State.RUNNING, "flush")
+            self._before_waiting()
+            native.call("session_flush", self._id)
+            self._take(last=False)
+            return self.profile
+
+    def stop(self) -> Profile:
+        """Waits for the work launched so far, ends the session and returns its profile."""
+        with held(), self._lock:
+            self._require(_State.RUNNING, "stop")
+            self._finish()
+            return self.profile
+
+    def close(self) -> None:
+        """Stops the session if it is running. Its profile stays readable."""
+        with held(), self._lock:
+            if self._state is _State.RUNNING:
+                self._finish()
+            self._state = _State.CLOSED
+
+    @property
+    def profile(self) -> Profile:
+        """What was collected up to the stop, or up to the last flush."""
+        with held(), self._lock:
+            profile = self._sink.profile() if self._sink else None
+            if profile is None:
+                raise ProfilerError(
+                    f"The session {self._state.value}, and has no profile. It has one after "
+                    'stop() or flush(), or after its "with" block.'
+                )
+            return profile
+
+    @property
+    def _save_failed(self) -> bool:
+        return bool(self._sink and self._sink.failure)
+
+    def _disown(self) -> None:
+        self._lock, self._sink, self._state = threading.RLock(), None, _State.INHERITED
+
+    def _begin(self) -> None:
+        with self._lock:
+            self._require(_State.NEW, "start")
+            options = self._options
+            if options.save:
+                import_writers()
+            chosen = self._backends = backends.prepare(
+                options.backend, options.modes, options.named_calls
+            )
+            self._counting = CounterSetup(options, chosen)
+            self._sampling = PcSampling(options, chosen)
+            self._origin = self._origin or Origin.of_caller()
+            calls = [*options.named_calls, *self._resource_calls]
+            self._id = native.create_session(
+                backends=[backend.name for backend in chosen],
+                calls=["*"] if ALL_CALLS in options.calls else calls,
+                **self._counting.native_options(),
+                **({} if options.flush_ns else memory_cap.native_options(options.max_bytes)),
+                pc_intervals=self._sampling.native_intervals(),
+                metrics_interval_ns=options.metrics_interval_ns or 0,
+                delay_ns=options.delay_ns or 0,
+                duration_ns=options.duration_ns or 0,
+                modes=mode_bits(options.modes),
+                paused=options.paused,
+                strict=options.backend is not None and len(chosen) == 1,
+            )
+            try:
+                self._watch_lines(self._origin)
+                for backend in chosen:
+                    backend.before_start()
+                self._ops = Ops() if options.ops else None
+                native.call("session_start", self._id)
+                self._thread = threading.get_ident()
+                self._start_ns = time.monotonic_ns()
+                self._sink = self._sink_for(self._id, self._assemble, options, self._origin)
+                self._state = _State.RUNNING
+                running.append(self)
+                self._counting.show_progress(self._id)
+            except BaseException:
+                self._release()
+                raise
+
+    def _end(self, *, failed: bool) -> None:
+        self.close()
+
+    @property
+    def _resource_calls(self) -> frozenset[str]:
+        return frozenset(name for backend in self._backends for name in backend.resource_calls)
+
+    def _assemble(self, records: Records, end_ns: int, last: bool) -> Profile:
+        assert self._origin
+        traced = assemble(
+            Capture(
+                records,
+                self._options,
+                self._origin,
+                self._start_ns,
+                end_ns,
+                self._notes + self._counting.notes,
+                native.text,
+                backends.device_at,
+                self._counting.counters,
+                self._resource_calls,
+                explains_emptiness=last and not self._saw_work,
+            )
+        )
+        if not last and (len(traced.kernels) or len(traced.transfers)):
+            self._saw_work = True
+        if self._ops and last:
+            traced.notes.extend(self._ops.notes(traced))
+        return replace(self._sampling.add_to(traced, records), _process=self._options.process)
+
+    def _require(self, state: _State, action: str) -> None:
+        if self._state is not state:
+            fix = "Call start() first" if self._state is _State.NEW else "Make a new one"
+            raise ProfilerError(f"Cannot {action} a session that {self._state.value}. {fix}.")
+
+    def _control(self, action: str, mode: str | None) -> None:
+        modes = self._options.modes
+        if mode is not None and mode not in modes:
+            raise ProfilerError(f"Cannot {action} {mode!r}: this session has {', '.join(modes)}.")
+        self._require(_State.RUNNING, action)
+        native.call(f"session_{action}", self._id, mode_bits([mode] if mode else modes))
+
+    def _watch_lines(self, origin: Origin) -> None:
+        try:
+            self._watch = LineWatch(origin)
+        except ProfilerError as error:
+            self._notes.append(str(error))
+
+    def _before_waiting(self) -> None:
+        for backend in self._backends:
+            self._notes += [*backend.before_waiting(), *backend.notes()]
+
+    def _take(self, *, last: bool) -> None:
+        assert self._sink
+        self._sink.take(last=last)
+
+    def _finish(self) -> None:
+        self._state = _State.STOPPED
+        try:
+            try:
+                try:
+                    self._before_waiting()
+                finally:
+                    native.call("session_stop", self._id)
+            finally:
+                # An interrupt that came while the device was awaited must not lose the records.
+                self._take(last=True)
+        finally:
+            self._release()
+
+    def _release(self) -> None:
+        with suppress(ValueError):
+            running.remove(self)
+        self._counting.hide_progress()
+        if self._ops:
+            self._ops.stop()
+        if self._watch:
+            self._watch.end()
+        native.call("session_destroy", self._id)
+
+
+@atexit.register
+def _close_all() -> None:
+    # Vendor threads must be out of our code before the libraries are torn down.
+    with held():
+        for session in running[::-1]:
+            session.close()
+
+
+def _disown_all() -> None:
+    for session in running:
+        session._disown()
+    running.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_all)

@@ -1,0 +1,102 @@
+"""Makes one result of a session's own profile and its descendants'."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gpuprof_nb._analysis.ranks import Member, digest_of, merged
+from gpuprof_nb._files.archive import from_bytes
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.process import Process
+from gpuprof_nb._model.profile import TABLES, Profile, Source, as_fields, tables_of
+from gpuprof_nb._model.schema import SITE
+from gpuprof_nb._model.table import Table, Text
+from ..identity import clock_token
+from ..origin import Origin, label
+from .parent import Child
+
+
+def merged_with_children(
+    own: Profile, origin: Origin, children: Sequence[Child], notes: Sequence[str]
+) -> Profile:
+    workers = [child for child in children if child.data]
+    takes_part = bool(len(own.kernels) or len(own.transfers))
+    own_rank, ranks = _ranks(workers, takes_part)
+    notes = [*notes, *_notes(children, dict(zip(map(id, workers), ranks, strict=True)))]
+    if not workers:
+        return replace(own, notes=[*own.notes, *notes])
+
+    # A launcher such as torchrun has no lines worth showing, and its workers' script has.
+    scripts = {child.script for child in workers}
+    only_launches = not (origin.shown or takes_part) and len(scripts) == 1
+    clock, members = clock_token(), []
+    if takes_part:
+        process = Process(own_rank, os.getpid(), clock, 0, 0)
+        members.append(Member(process, digest_of(own), partial(replace, own, _process=process)))
+    for child, rank in zip(workers, ranks, strict=True):
+        process = Process(rank, child.pid, child.clock, 0, 0 if child.clock == clock else None)
+        fetch = partial(_profile_of, child, process, None if only_launches else origin)
+        try:
+            members.append(Member(process, digest_of(fetch()), fetch))
+        except ProfilerError as error:
+            notes.append(f"Rank {rank} is missing. {error}")
+    if not members:
+        return replace(own, notes=[*own.notes, *notes])
+    return merged(members, notes)
+
+
+def _ranks(workers: Sequence[Child], takes_part: bool) -> tuple[int, list[int]]:
+    """The session's own rank and the workers': their job's if it has them, or else by age."""
+    declared = [child.rank for child in workers if child.rank is not None]
+    if len(set(declared)) == len(workers):
+        return min(set(range(len(declared) + 1)) - set(declared)), declared
+    return 0, list(range(takes_part, takes_part + len(workers)))
+
+
+def _notes(children: Sequence[Child], ranks: dict[int, int]) -> list[str]:
+    """Each note once, after the processes that it is about."""
+    subjects = defaultdict(list)
+    for child in children:
+        rank = ranks.get(id(child))
+        for note in child.notes:
+            subjects[note].append(f"process {child.pid}" if rank is None else f"rank {rank}")
+    return [
+        f"{', '.join(names[:4]).capitalize()}"
+        f"{f' and {len(names) - 4} more' if len(names) > 4 else ''}: {note}"
+        for note, names in subjects.items()
+    ]
+
+
+def _profile_of(child: Child, process: Process, origin: Origin | None) -> Profile:
+    profile = replace(from_bytes(child.data), _process=process)
+    if origin is None:
+        return profile
+    source, lines = profile._source, {*origin.shown, child.line}
+    inner = dict(source.inner)
+    if child.script == origin.file:
+        lines |= {number for number, text in enumerate(source.lines, 1) if text}
+    else:
+        name = label(child.script)
+        inner[name] = source.lines
+        tables = {
+            key: _tied(table, child.line, name)
+            for key, table in tables_of(profile).items()
+            if SITE.keys() <= TABLES[key].columns.keys()
+        }
+        profile = replace(profile, **as_fields(tables))
+    kept = [text if number in lines else "" for number, text in enumerate(origin.lines, 1)]
+    return replace(profile, _source=Source(kept[: max(lines)], origin.shown, inner))
+
+
+def _tied(table: Table, line: int, script: str) -> Table:
+    """The child's own lines become the inner ones, beneath the line that started it."""
+    own = np.asarray(table["line"])
+    return table._with(
+        line=np.full(len(table), line, np.int32),
+        inner_file=Text((own > 0).astype(np.int8), np.array(["", script], object)),
+        inner_line=own,
+    )

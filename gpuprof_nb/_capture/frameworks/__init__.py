@@ -1,0 +1,1 @@
+"""What is particular to one framework. Nothing here imports the framework itself."""

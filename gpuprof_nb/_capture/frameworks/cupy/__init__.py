@@ -1,0 +1,1 @@
+"""What CuPy's objects tell of its kernels."""

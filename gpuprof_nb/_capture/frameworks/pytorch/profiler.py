@@ -1,0 +1,74 @@
+"""Takes turns with torch.profiler, since a vendor's library serves one tool at a time."""
+
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
+from typing import Any
+
+from gpuprof_nb._capture.import_watch import after_import
+
+NAME = "torch.profiler"
+_MODULE = "torch.autograd.profiler"
+_TEARDOWN_SECONDS = 1.0
+_actions: dict[Callable[[], None], None] = {}
+
+
+def is_running() -> bool:
+    return bool(getattr(sys.modules.get(_MODULE), "_is_profiler_enabled", False))
+
+
+def before_it_starts(action: Callable[[], None]) -> None:
+    """Runs the action each time from now on, also if PyTorch is imported later."""
+    _actions[action] = None
+    after_import(_MODULE, _wrap)
+    _wrap()
+
+
+def _wrap() -> None:
+    module: Any = sys.modules.get(_MODULE)
+    prepare = getattr(module, "_prepare_profiler", None)
+    if prepare is None or hasattr(prepare, "__wrapped__"):
+        return
+
+    @wraps(prepare)
+    def prepare_after_making_way(*arguments: Any, **options: Any) -> Any:
+        for action in list(_actions):
+            action()
+        return prepare(*arguments, **options)
+
+    module._prepare_profiler = prepare_after_making_way
+
+
+def reclaim_cupti(subscribe: Callable[[], bool]) -> None:
+    """PyTorch keeps CUPTI after profiling, unless TEARDOWN_CUPTI is set when a profile ends."""
+    torch: Any = sys.modules.get("torch")
+    if torch is None:
+        return
+    # Whatever goes wrong here, the session goes on to say that CUPTI is taken.
+    with suppress(Exception), warnings.catch_warnings(), _teardown_asked_for():
+        warnings.simplefilter("ignore")
+        with torch.autograd.profiler.profile(use_device="cuda", use_kineto=True):
+            pass
+        # A thread of PyTorch's arranges for the teardown to happen in the next CUDA call.
+        deadline = time.monotonic() + _TEARDOWN_SECONDS
+        while time.monotonic() < deadline:
+            torch.cuda.current_device()
+            time.sleep(0.005)
+            if subscribe():
+                return
+
+
+@contextmanager
+def _teardown_asked_for() -> Iterator[None]:
+    names = ("TEARDOWN_CUPTI", "DISABLE_CUPTI_LAZY_REINIT")
+    before = {name: os.environ.pop(name) for name in names if name in os.environ}
+    os.environ["TEARDOWN_CUPTI"] = "1"
+    try:
+        yield
+    finally:
+        del os.environ["TEARDOWN_CUPTI"]
+        os.environ.update(before)

@@ -1,5 +1,0 @@
-"""AMD GPUs, through rocprofiler-sdk."""
-
-from .backend import Rocm
-
-__all__ = ["Rocm"]

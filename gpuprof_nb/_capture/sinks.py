@@ -1,0 +1,149 @@
+"""Where a session's records go: memory, or a file as they come."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable
+from importlib import import_module
+
+from gpuprof_nb._files.target import Target
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.joining import joined
+from gpuprof_nb._model.profile import Profile
+from . import memory_cap, native
+from .assembly.records import Records
+from .assembly.stream_parts import split_ready
+from .options import Options
+from .origin import Origin
+
+# Takes the records, the time at which they end, and whether the session has no more.
+Assemble = Callable[[Records, int, bool], Profile]
+
+
+class MemorySink:
+    def __init__(self, session: int, assemble: Assemble, target: Target | None) -> None:
+        self._session, self._assemble, self._target = session, assemble, target
+        self._records: list[Records] = []
+        self._end_ns, self._stopped = 0, False
+        self._profile: Profile | None = None
+        self.failure = ""
+        """Why the file was not saved."""
+
+    def take(self, *, last: bool) -> None:
+        self._end_ns, self._stopped = time.monotonic_ns(), last
+        self._records.append(Records.take(self._session))
+        self._profile = None
+        try:
+            self._take_others(last=last)
+        finally:
+            if last:
+                self._save()
+
+    def _take_others(self, *, last: bool) -> None:
+        """What other processes collected."""
+
+    def profile(self) -> Profile | None:
+        if self._profile is None and self._records:
+            self._records = [Records.joined(self._records)]
+            self._profile = self._assemble(self._records[0], self._end_ns, True)
+            if self._stopped:
+                self._records = []
+        return self._profile
+
+    def _save(self) -> None:
+        if self._target and (profile := self.profile()):
+            try:
+                profile.save(self._target.path)
+            except ProfilerError as error:
+                self.failure = _report(error)
+                profile.notes.append(self.failure)
+
+
+class StreamSink:
+    """The collectors fill new buffers while a thread writes the full ones.
+
+    If the file fails, the rest of the run stays in memory, under the default cap.
+    """
+
+    def __init__(self, session: int, assemble: Assemble, target: Target, every_ns: int) -> None:
+        from gpuprof_nb._files.archive import Appender
+
+        self._session, self._assemble, self._file = session, assemble, Appender(target.path)
+        self._waiting: list[Records] = []
+        self._unwritten: list[Profile] = []
+        self._profile: Profile | None = None
+        self._split_ns = 0
+        self.failure = ""
+        self._lock, self._done = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._run, args=[every_ns / 1e9], daemon=True)
+        self._thread.start()
+
+    def take(self, *, last: bool) -> None:
+        if last:
+            self._done.set()
+            self._thread.join()
+        self._write(last=last)
+
+    def profile(self) -> Profile | None:
+        with self._lock:
+            if self._profile is None and (self._file.parts or self._unwritten):
+                self._profile = self._whole()._noted(after=[self.failure] if self.failure else [])
+            return self._profile
+
+    def _whole(self) -> Profile:
+        from gpuprof_nb._files.loading import load_appended
+
+        try:
+            written = [load_appended(self._file)] if self._file.parts else []
+        except ProfilerError as error:
+            if not self._unwritten:
+                raise
+            lost = f"The work that was written before the file failed is missing. {error}"
+            return joined(self._unwritten)._noted(after=[lost])
+        return joined(written + self._unwritten)
+
+    def _run(self, seconds: float) -> None:
+        # With no file the records wait in the collectors, as those of any other session do.
+        while not (self._done.wait(seconds) or self.failure):
+            self._write(last=False)
+
+    def _write(self, *, last: bool) -> None:
+        with self._lock:
+            time_ns = time.monotonic_ns()
+            native.call("session_poll", self._session)
+            records = Records.joined([*self._waiting, Records.take(self._session)])
+            held_bytes = records.nbytes
+            if not last:
+                records, rest = split_ready(records, time_ns, self._split_ns)
+                self._waiting, self._split_ns = [rest], time_ns
+            part, self._profile = self._assemble(records, time_ns, last), None
+            if not self.failure:
+                try:
+                    return self._file.append(part, last=last)
+                except ProfilerError as error:
+                    self.failure = _report(error)
+                memory_cap.impose(self._session, held_bytes)
+            self._unwritten.append(part)
+
+
+def import_writers() -> None:
+    """Later, the imports would be timed with the user's code, or fail because Python is exiting."""
+    import_module("gpuprof_nb._files.saving")
+    # Its first array makes pyarrow import pandas, if that is installed.
+    import_module("pyarrow").array([])
+
+
+Sink = MemorySink | StreamSink
+SinkFactory = Callable[[int, Assemble, Options, Origin], Sink]
+
+
+def own_sink(session: int, assemble: Assemble, options: Options, _: Origin) -> Sink:
+    if options.save and options.flush_ns:
+        return StreamSink(session, assemble, options.save, options.flush_ns)
+    return MemorySink(session, assemble, options.save)
+
+
+def _report(error: ProfilerError) -> str:
+    message = f"{error} The profile is still in memory, and its save() can write it."
+    print(message, file=sys.stderr)
+    return message

@@ -1,0 +1,41 @@
+"""The .gpuprof format: a tar file of Parquet tables, which docs/files.md describes."""
+
+import io
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+from gpuprof_nb._analysis.ranks.merging import MergedProfile
+from gpuprof_nb._model.profile import Profile
+from ..input import Input
+from . import merged, reader, writer
+from .reader import recognises
+from .writer import Appender
+
+__all__ = ["Appender", "from_bytes", "read", "recognises", "to_bytes", "write"]
+
+
+def read(source: Input, written: int | None = None) -> Profile:
+    if merged.recognises(source):
+        return merged.read(source)
+    with source.open() as stream:
+        return reader.read_parts(source, stream, written)
+
+
+def write(profile: Profile, file: BinaryIO) -> None:
+    if isinstance(profile, MergedProfile):
+        merged.write(profile, file)
+    else:
+        writer.write(profile, file)
+
+
+def to_bytes(profile: Profile) -> bytes:
+    write(profile, data := io.BytesIO())
+    return data.getvalue()
+
+
+def from_bytes(data: bytes, shown_as: Path | None = None) -> Profile:
+    with TemporaryDirectory() as folder:
+        (file := Path(folder, "profile.gpuprof")).write_bytes(data)
+        source = Input(file, shown_as)
+        return read(source)._noted(source.notes)

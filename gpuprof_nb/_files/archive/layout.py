@@ -1,0 +1,78 @@
+"""What the members of a .gpuprof file are called, and what each holds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from gpuprof_nb._model.device import Device
+from gpuprof_nb._model.process import Process
+from gpuprof_nb._model.profile import Profile, SampledCode, Source, as_fields, tables_of
+from gpuprof_nb._model.table import Table
+
+HEADER = "gpuprof.json"
+
+
+@dataclass(frozen=True)
+class Header:
+    version: int
+    format: str = "gpuprof"
+
+
+@dataclass(frozen=True)
+class Part:
+    """All that is not a table. It follows its part's tables, and so shows that they are whole."""
+
+    last: bool
+    rows: dict[str, int]
+    start_ns: int
+    end_ns: int
+    dropped: int
+    notes: list[str]
+    devices: list[Device]
+    source: Sequence[str]
+    shown: tuple[int, int]
+    inner_sources: Mapping[str, Sequence[str]]
+    kernel_sources: Mapping[str, Sequence[str]]
+    lost_samples: int
+    process: Process | None = None
+    filtered: bool = False
+
+    @classmethod
+    def of(cls, profile: Profile, *, last: bool) -> "Part":
+        source, code = profile._source, profile._code
+        return cls(
+            last,
+            {name: len(table) for name, table in tables_of(profile).items()},
+            int(profile.start_ns),
+            int(profile.end_ns),
+            int(profile.dropped),
+            profile.notes,
+            profile.devices,
+            source.lines,
+            (source.shown.start, source.shown.stop),
+            source.inner,
+            code.files,
+            int(code.lost_samples),
+            profile._process,
+            profile._filtered,
+        )
+
+    def profile(self, tables: dict[str, Table]) -> Profile:
+        shown = range(max(self.shown[0], 0), min(self.shown[1], len(self.source) + 1))
+        return Profile(
+            **as_fields(tables),
+            start_ns=self.start_ns,
+            end_ns=self.end_ns,
+            devices=self.devices,
+            dropped=self.dropped,
+            notes=self.notes,
+            _filtered=self.filtered,
+            _source=Source(self.source, shown, self.inner_sources),
+            _code=SampledCode(self.kernel_sources, self.lost_samples),
+            _process=self.process,
+        )
+
+
+def as_json(value: object) -> bytes:
+    return msgspec.json.encode(value)

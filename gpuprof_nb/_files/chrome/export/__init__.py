@@ -1,0 +1,1 @@
+"""Our own Chrome traces, which load back as the profile that they were written from."""

@@ -1,0 +1,1 @@
+"""Reads a trace's JSON as events, and repairs what it can."""

@@ -1,0 +1,1 @@
+"""`--cluster`: profiles a cell on ipyparallel's engines."""

@@ -1,0 +1,87 @@
+"""`gpuprof compare`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gpuprof_nb._model.errors import ProfilerError
+from ..baseline import compare
+
+if TYPE_CHECKING:
+    from gpuprof_nb._views.comparison import Comparison
+
+# 1 is any error's status, and 2 is argparse's.
+EXCEEDED = 3
+_TABLES = ("totals", "kernels", "lines", "counters")
+_MEASURES = {"busy": "Device-busy time", "kernels": "The sum of kernel times"}
+
+
+def add_compare_command(command: argparse.ArgumentParser) -> None:
+    command.add_argument("a", type=Path, metavar="A", help="the baseline")
+    command.add_argument("b", type=Path, metavar="B", help="the profile to compare with it")
+    command.add_argument(
+        "--threshold",
+        metavar="PERCENT",
+        help=f"exit with {EXCEEDED} if the device was busy for over this much longer in B",
+    )
+    command.add_argument("--json", dest="as_json", action="store_true", help="print it as JSON")
+    command.set_defaults(run=_run)
+
+
+def _run(a: Path, b: Path, threshold: str | None, as_json: bool) -> int:
+    limit = None if threshold is None else _percent(threshold)
+    comparison = compare(a, b)
+    test = None if limit is None else _test(comparison, limit)
+    if as_json:
+        tables = {name: getattr(comparison, name).to_arrow().to_pylist() for name in _TABLES}
+        rest = {"notes": comparison.notes, "threshold": test}
+        print(json.dumps({"verdict": comparison.verdict} | tables | rest))
+    else:
+        print(comparison, flush=True)
+    if test is None:
+        return 0
+    side = "over" if test["exceeded"] else "within"
+    print(
+        f"{_MEASURES[test['measure']]} changed by {test['change']:+.2%}, which is {side} the"
+        f" threshold of {limit:g}%.",
+        file=sys.stderr,
+    )
+    return EXCEEDED if test["exceeded"] else 0
+
+
+def _percent(text: str) -> float:
+    try:
+        percent = float(text.removesuffix("%"))
+    except ValueError:
+        percent = math.nan
+    if not 0 <= percent < math.inf:
+        raise ProfilerError(
+            f"--threshold needs a percentage of 0 or more, such as 5, not {text!r}."
+        )
+    return percent
+
+
+def _test(comparison: Comparison, limit: float) -> dict[str, Any]:
+    """A test that would pass for the wrong reason is an error."""
+    rows = {row["name"]: row for row in comparison.totals.to_arrow().to_pylist()}
+    row = rows["kernels" if None in (rows["busy"]["a_ns"], rows["busy"]["b_ns"]) else "busy"]
+    kernels = comparison.kernels
+    for side, profile in (("a", comparison.a), ("b", comparison.b)):
+        if not row[f"{side}_ns"]:
+            raise _untestable(f"{side.upper()} recorded no device time. Check its notes.")
+        if profile.dropped:
+            raise _untestable(f"{side.upper()} dropped records, so its times are incomplete.")
+    replayed = [kernels[f"replayed_{side}"].sum() for side in "ab"]
+    if any(replayed) and replayed != [kernels[f"count_{side}"].sum() for side in "ab"]:
+        raise _untestable("it would mix replayed and traced times. Profile without --counters.")
+    exceeded = (row["b_ns"] - row["a_ns"]) * 100 > limit * row["a_ns"]
+    return {"percent": limit, "measure": row["name"], "change": row["change"], "exceeded": exceeded}
+
+
+def _untestable(reason: str) -> ProfilerError:
+    return ProfilerError(f"--threshold cannot be tested: {reason}")

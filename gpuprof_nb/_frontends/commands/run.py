@@ -1,0 +1,142 @@
+"""`gpuprof run`: profiles a script or a module as `python` would run it."""
+
+import argparse
+import os
+import re
+import runpy
+import shutil
+import sys
+import threading
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from gpuprof_nb._capture.identity import launcher_place
+from gpuprof_nb._capture.options import Options
+from gpuprof_nb._capture.origin import Origin, source_lines
+from gpuprof_nb._capture.session import session_for
+from gpuprof_nb._model.errors import ProfilerError
+from ..baseline import Baseline
+from ..flags import add_session_flags, magic_parser, no_such_flag
+from .rank_files import footnote, is_one_of_many, path_for, this_process
+
+# A longer script shows only the lines that launched or waited.
+_SHORT_SCRIPT = 40
+
+
+def run_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.usage = "gpuprof run [FLAGS] (SCRIPT | -m MODULE) [ARGUMENTS]"
+    parser.description = "Profile a Python program. What follows its name is passed to it."
+    parser.add_argument("--baseline", metavar="FILE", help="compare with the profile in this file")
+    add_session_flags(parser)
+    return parser
+
+
+def _split(words: list[str]) -> tuple[dict[str, Any], list[str], bool]:
+    """Our flags end at the program's name. argparse would take that for --counters' value."""
+    parser = run_parser(argparse.ArgumentParser(prog="gpuprof run", allow_abbrev=False))
+    actions = parser._option_string_actions
+    ours, rest = [], list(words)
+    while rest and rest[0].startswith("-") and rest[0] not in ("-m", "--"):
+        ours.append(rest.pop(0))
+        if (name := ours[-1].partition("=")[0]) not in actions:
+            if name in magic_parser()._option_string_actions:
+                parser.error(f"{name} is for the magic alone. To keep the profile, use --save.")
+            parser.error(f"{no_such_flag(name, actions)} --help lists the flags.")
+        arity = getattr(actions.get(ours[-1]), "nargs", 0)
+        optional = arity == "?" and len(rest) > 1 and not _starts_flag_or_script(rest[0])
+        if rest and rest[0] not in actions and (arity is None or optional):
+            ours[-1] += f"={rest.pop(0)}"
+    flags, is_module = vars(parser.parse_args(ours)), rest[:1] == ["-m"]
+    program = rest[1:] if rest[:1] in (["-m"], ["--"]) else rest
+    if not program:
+        parser.error("name a script, or a module after -m")
+    return flags, program, is_module
+
+
+def _starts_flag_or_script(word: str) -> bool:
+    return word.startswith("-") or word.endswith(".py") or os.path.isfile(word)
+
+
+def run(words: list[str]) -> int:
+    flags, program, is_module = _split(words)
+    quiet, name = flags.pop("quiet"), program[0]
+    baseline = Baseline.in_file(flags.pop("baseline"))
+    place = launcher_place()
+    if "save" in flags:
+        flags["save"] = path_for(flags["save"], place)
+    options = Options.of(flags)
+    if place and is_one_of_many(place):
+        options = replace(options, process=this_process(place))
+        # The ranks share one terminal.
+        quiet, baseline = (quiet, baseline) if place.rank == 0 else (True, None)
+    sys.argv = list(program)
+    sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(name))
+    file = _module_file(name) if is_module else _script_file(name)
+    lines = source_lines(file)
+    shown = range(1, len(lines) + 1) if len(lines) <= _SHORT_SCRIPT else range(0)
+    session = session_for(options, Origin(file, [], lines, shown))
+
+    process = os.getpid()
+    with session:
+        status = _execute(name if is_module else file, file, is_module)
+        # As Python does at exit, this tells thread pools to end and waits for every thread.
+        threading._shutdown()  # type: ignore[attr-defined]
+    if os.getpid() == process and not quiet:
+        print(session.profile)
+        if place and is_one_of_many(place):
+            print(footnote(place, flags.get("save")))
+    if baseline and os.getpid() == process and not status:
+        baseline.print(session.profile, apart=not quiet)
+    return status or int(session._save_failed)
+
+
+def _script_file(name: str) -> str:
+    if re.fullmatch(r"python[\d.]*", os.path.basename(name)) and shutil.which(name):
+        raise ProfilerError(f'Leave out "{name}". The script runs in the Python that runs gpuprof.')
+    if not os.path.exists(name):
+        raise ProfilerError(f"There is no script {name}. For a module, use -m.")
+    if name.endswith(".ipynb"):
+        raise ProfilerError(
+            f"{name} is a notebook, and not a script. Open it, run %load_ext gpuprof_nb, and put"
+            " %%gpuprofile on a cell."
+        )
+    return os.path.abspath(name)
+
+
+def _module_file(name: str) -> str:
+    """Finding a submodule's file would import its package, before the session."""
+    first, *rest = name.split(".")
+    spec = find_spec(first) if first else None
+    if spec and not spec.submodule_search_locations and not rest:
+        return spec.origin or ""
+    for folder in (spec and spec.submodule_search_locations) or ():
+        place = Path(folder, *rest)
+        for file in (place / "__main__.py", place.with_name(f"{place.name}.py")):
+            if file.is_file():
+                return str(file)
+    raise ProfilerError(
+        f"There is no module {name} to run. Check its name, and that it is installed."
+    )
+
+
+def _execute(name: str, file: str, is_module: bool) -> int:
+    """The status that Python would exit with."""
+    try:
+        if is_module:
+            runpy.run_module(name, run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(name, run_name="__main__")
+    except SystemExit as exit:
+        if exit.code is None or isinstance(exit.code, int):
+            return exit.code or 0
+        print(exit.code, file=sys.stderr)
+        return 1
+    except BaseException as error:
+        trace = error.__traceback__
+        while trace and trace.tb_frame.f_code.co_filename != file:
+            trace = trace.tb_next
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        return 130 if isinstance(error, KeyboardInterrupt) else 1
+    return 0

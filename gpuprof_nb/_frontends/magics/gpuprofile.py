@@ -1,0 +1,172 @@
+"""`%%gpuprofile` and `%gpuprofile`."""
+
+import ast
+import os
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.magic import (
+    Magics,
+    line_cell_magic,
+    magics_class,
+    needs_local_scope,
+    no_var_expand,
+)
+
+from gpuprof_nb._capture import backends
+from gpuprof_nb._capture.base_session import BaseSession
+from gpuprof_nb._capture.interrupts import Block
+from gpuprof_nb._capture.options import Options
+from gpuprof_nb._capture.session import session_for
+from gpuprof_nb._model.errors import ProfilerError
+from ..baseline import Baseline
+from ..cell import Cell
+from ..flags import magic_parser, parse_magic, refuse_late_flags
+from .completion import register_completion
+
+if TYPE_CHECKING:
+    from ..cluster.run import ClusterRun
+
+_MAGIC_CALL = re.compile(r"get_ipython\(\)\.run_(?:cell|line)_magic\('gpuprofile', (.*)\)\n?")
+
+
+@dataclass
+class _Profiling(Block):
+    """Collects while the code runs, and then hands over the result."""
+
+    shell: InteractiveShell
+    session: "BaseSession | ClusterRun"
+    output: str | None
+    quiet: bool
+    embed: bool
+    baseline: Baseline | None
+
+    def _begin(self) -> None:
+        __tracebackhide__ = True
+        self._process = os.getpid()
+        self.session.start()
+
+    def _end(self, *, failed: bool) -> None:
+        __tracebackhide__ = True
+        # A child that the cell forked comes through here too, and has nothing to show.
+        if os.getpid() != self._process:
+            return
+        try:
+            self.session.close()
+        finally:
+            self._hand_over()
+        # Part of a run would pass for a faster one.
+        if self.baseline and not failed:
+            self.baseline.show(self.session.profile)
+
+    def _hand_over(self) -> None:
+        if self.output:
+            self.shell.user_ns[self.output] = self.session.profile
+        if not self.quiet:
+            self.session.profile._ipython_display_()
+        if self.embed:
+            from gpuprof_nb._files.embedded import output_for
+
+            self.shell.display_pub.publish(*output_for(self.session.profile, self.output))
+
+
+@magics_class
+class GpuProfileMagics(Magics):
+    shell: InteractiveShell
+
+    @no_var_expand
+    @needs_local_scope
+    @line_cell_magic
+    def gpuprofile(
+        self, line: str, cell: str | None = None, local_ns: dict[str, Any] | None = None
+    ) -> Any:
+        """Profile the GPU work of a cell, or of a statement given after the flags."""
+        __tracebackhide__ = True
+        if cell is None and line.strip() in ("-h", "--help"):
+            print(GpuProfileMagics.gpuprofile.__doc__)
+            return None
+        code, profiling = self._prepare(line, cell, local_ns)
+        if code.awaits:
+            raise ProfilerError(
+                'Profiled code can use "await" only when the magic starts the cell. '
+                'Elsewhere, use "with gp.Session():".'
+            )
+        with profiling:
+            return code.run(self.shell.user_global_ns, local_ns or self.shell.user_ns)
+
+    async def profile_async(self, line: str, cell: str | None = None) -> Any:
+        __tracebackhide__ = True
+        code, profiling = self._prepare(line, cell)
+        with profiling:
+            return await code.run_async(self.shell.user_global_ns, self.shell.user_ns)
+
+    def _prepare(
+        self, line: str, cell: str | None, local_ns: dict[str, Any] | None = None
+    ) -> tuple["Cell | ClusterRun", Block]:
+        """Finds every fault in the flags and the syntax before anything runs."""
+        __tracebackhide__ = True
+        flags, statement = parse_magic(line, has_statement=cell is None)
+        output, quiet, embed = flags.pop("output"), flags.pop("quiet"), flags.pop("embed")
+        if embed and not hasattr(self.shell, "kernel"):
+            raise ProfilerError("--embed needs a notebook. In a terminal, use --save.")
+        variables = self.shell.user_ns | (local_ns or {})
+        if cell is None:
+            refuse_late_flags(statement, variables)
+        baseline = Baseline.named(flags.pop("baseline"), variables, output)
+        cluster = flags.pop("cluster")
+        options = Options.of(flags)
+        heading = "" if cell is None else f"%%gpuprofile {line}".strip()
+        body = _body(cell, statement)
+        if cluster is not None:
+            from ..cluster.engines import Engines
+            from ..cluster.run import ClusterRun
+
+            run = ClusterRun(Engines(cluster, variables), options, heading, body)
+            return run, _Profiling(self.shell, run, output, quiet, embed, baseline)
+        code = Cell.compile(self.shell, heading, body)
+        session = session_for(options, code.origin, is_cell=True)
+        return code, _Profiling(self.shell, session, output, quiet, embed, baseline)
+
+    def await_if_needed(self, lines: list[str]) -> list[str]:
+        """An input transformer. IPython never awaits a magic, so a cell that must is rewritten."""
+        match = _MAGIC_CALL.fullmatch(lines[0]) if len(lines) == 1 else None
+        if not match or not re.search("await|async", match[1]):
+            return lines
+        try:
+            line, *cell = ast.literal_eval(f"({match[1]},)")
+            body = self.shell.transform_cell(cell[0] if cell else parse_magic(line)[1])
+        except (ProfilerError, SyntaxError, ValueError):
+            return lines  # The magic itself reports it.
+        if not self.shell.should_run_async(body, transformed_cell=body):
+            return lines
+        magics = f"get_ipython().magics_manager.registry[{type(self).__name__!r}]"
+        return [f"await {magics}.profile_async({match[1]})\n"]
+
+
+GpuProfileMagics.gpuprofile.__doc__ = (
+    f"{GpuProfileMagics.gpuprofile.__doc__}\n\n{magic_parser().format_help()}"
+)
+
+
+def register(shell: InteractiveShell) -> None:
+    magics = GpuProfileMagics(shell)
+    shell.register_magics(magics)
+    transformers = shell.input_transformers_post
+    # %reload_ext comes here again.
+    transformers[:] = [old for old in transformers if getattr(old, "__module__", "") != __name__]
+    transformers.append(magics.await_if_needed)
+    register_completion(shell)
+    backends.arm()
+
+
+def _body(cell: str | None, statement: str) -> str:
+    if cell is None and not statement:
+        raise ProfilerError("%gpuprofile needs a statement. For a whole cell, use %%gpuprofile.")
+    if cell is not None and statement and not statement.startswith("#"):
+        raise ProfilerError(
+            f"%%gpuprofile takes only flags on its line, not {statement!r}. Put the code below it,"
+            ' and no space in a value, as in "--counters memory,roofline" or "--delay 2s".'
+        )
+    return statement if cell is None else cell

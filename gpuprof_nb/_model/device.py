@@ -1,0 +1,39 @@
+"""A device, and what can be collected from it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class SamplingMethod:
+    """A way to sample program counters, and the intervals that it allows."""
+
+    name: str
+    unit: str
+    """Either "cycles" or "ns"."""
+    shortest: int
+    longest: int
+    default: int
+
+
+@dataclass(frozen=True)
+class Device:
+    """One device. `backend` and `index` match the `backend` and `device` columns of a profile."""
+
+    backend: str
+    index: int
+    name: str
+    kind: str
+    """Either "gpu", "cpu" or "other"."""
+    modes: tuple[str, ...] = ()
+    """What can be collected, such as "trace"."""
+    why_not: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """For each mode that cannot be collected, the cause and the fix."""
+    _limits: Mapping[str, int | str] = field(default_factory=dict, hash=False, repr=False)
+    """What occupancy is worked out from."""
+    sampling: tuple[SamplingMethod, ...] = ()
+
+
+def device_word(devices: Iterable[Device]) -> str:
+    """What to call the hardware: an OpenCL device may well be a CPU."""
+    return "GPU" if {device.kind for device in devices} == {"gpu"} else "device"

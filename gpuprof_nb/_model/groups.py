@@ -1,0 +1,94 @@
+"""Exact group-by over small integer codes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .table import Array
+
+_BATCH = 25_000
+
+
+def sum_by(codes: Array, values: Array, groups: int) -> Array:
+    """The int64 sum of each group. `numpy.bincount` would round through float64."""
+    sums = np.zeros(groups, np.int64)
+    np.add.at(sums, codes, values)
+    return sums
+
+
+def count_by(codes: Array, groups: int) -> Array:
+    """The size of each group. `numpy.bincount` would first copy all the codes to widen them."""
+    counts = np.zeros(groups, np.int64)
+    np.add.at(counts, codes, 1)
+    return counts
+
+
+def group(keys: Array) -> tuple[Array, Array]:
+    """The distinct integers in order, and each key's place among them."""
+    least, most = (keys.min(), keys.max()) if len(keys) else (0, 0)
+    if int(most) - int(least) >= len(keys):
+        distinct = np.unique(keys)
+        return distinct, np.searchsorted(distinct, keys)
+    offsets = np.subtract(keys, least, dtype=np.int64)
+    present = np.bincount(offsets) > 0
+    distinct = (np.flatnonzero(present) + least).astype(keys.dtype)
+    return distinct, offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+
+
+def distinct_in(keys: Array) -> Array:
+    """The distinct integers in order, for a long column that holds few."""
+    found: set[int] = set()
+    for rows in batches(len(keys)):
+        possible = range(int(keys[rows].min()), int(keys[rows].max()) + 1)
+        if not all(key in found for key in possible):
+            found.update(group(keys[rows])[0].tolist())
+    return np.array(sorted(found), keys.dtype)
+
+
+def sort_by(codes: Array, values: Array, groups: int) -> Array:
+    """The values, ordered by group and then by size."""
+    least = int(values.min(initial=0))
+    bits = (int(values.max(initial=0)) - least).bit_length()
+    if groups << bits < 1 << 63:
+        # Sorting one number that holds both is several times faster than sorting indices.
+        packed: Array = np.left_shift(codes, bits, dtype=np.int64)
+        packed += values
+        packed -= least
+        packed.sort()
+        packed &= (1 << bits) - 1
+        packed += least
+        return packed
+    by_value = np.argsort(values)
+    # numpy sorts 16-bit keys by radix, several times faster than it sorts wider ones.
+    keys = codes.astype(np.uint16 if groups <= 1 << 16 else np.int64)[by_value]
+    ordered: Array = values[by_value[np.argsort(keys, kind="stable")]]
+    return ordered
+
+
+def rows_of(keys: Array, wanted: Array) -> Array:
+    """The first row of `keys` that holds each wanted value, or -1."""
+    rows = np.full(len(wanted), -1, np.int32 if len(keys) < 2**31 else np.int64)
+    if not len(keys):
+        return rows
+    keys, order = np.ascontiguousarray(keys), None
+    if (keys[1:] < keys[:-1]).any():
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+    for batch in batches(len(wanted)):
+        first, last = np.searchsorted(keys, [wanted[batch].min(), wanted[batch].max()])
+        places = (np.searchsorted(keys[first:last], wanted[batch]) + first).clip(max=len(keys) - 1)
+        found = keys[places] == wanted[batch]
+        rows[batch] = np.where(found, places if order is None else order[places], -1)
+    return rows
+
+
+def batches(total: int) -> Iterator[slice]:
+    """Few enough rows at a time that the steps' results stay in the processor's cache."""
+    return (slice(start, start + _BATCH) for start in range(0, total, _BATCH))
+
+
+def compact(column: Array) -> Array:
+    """A long column, stored as one value if that is all it holds."""
+    if len(column) > _BATCH and column[0] == column[-1] and (column == column[0]).all():
+        return np.broadcast_to(column[0], len(column))
+    return column

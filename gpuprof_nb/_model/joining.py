@@ -1,0 +1,91 @@
+"""Joins profiles: the parts of a stream, or the ranks of a job."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import zip_longest
+
+import numpy as np
+
+from .profile import TABLES, Profile, SampledCode, Source, as_fields, tables_of
+from .table import Array, Table, concatenated, masked
+
+Tables = dict[str, Table]
+
+REFERENCES = [
+    (name, column, kind)
+    for name, spec in TABLES.items()
+    for column, kind in spec.columns.items()
+    if kind.refers_to
+]
+
+
+def joined(parts: Sequence[Profile]) -> Profile:
+    if len(parts) == 1:
+        return parts[0]
+    sources, codes = [part._source for part in parts], [part._code for part in parts]
+    return Profile(
+        **as_fields(_joined_tables([tables_of(part) for part in parts])),
+        start_ns=min(part.start_ns for part in parts),
+        end_ns=max(part.end_ns for part in parts),
+        devices=list({(d.backend, d.index): d for part in parts for d in part.devices}.values()),
+        dropped=sum(part.dropped for part in parts),
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+        _filtered=any(part._filtered for part in parts),
+        _process=parts[-1]._process or parts[0]._process,
+        _source=Source(
+            overlaid(source.lines for source in sources),
+            sources[0].shown,
+            _each_overlaid([source.inner for source in sources]),
+        ),
+        _code=SampledCode(
+            _each_overlaid([code.files for code in codes]), sum(code.lost_samples for code in codes)
+        ),
+    )
+
+
+def repoint(tables: Tables, target: str, new_rows: Callable[[Array], Array]) -> None:
+    """Updates the references to a table whose rows have moved. `new_rows` gives -1 for a lost one.
+
+    A reference to a lost row is masked if its column is optional. Otherwise its own row goes too.
+    """
+    for name, column, kind in REFERENCES:
+        if kind.refers_to != target or not len(tables.get(name, ())):
+            continue
+        table = tables[name]
+        old = np.ma.filled(table[column], -1)
+        rows = np.full(len(old), -1, kind.dtype)
+        rows[old >= 0] = new_rows(old[old >= 0])
+        tables[name] = table._with(**{column: masked(rows, rows < 0) if kind.optional else rows})
+        if not kind.optional and (rows < 0).any():
+            keep_rows(tables, name, np.flatnonzero(rows >= 0))
+
+
+def keep_rows(tables: Tables, name: str, rows: Array) -> None:
+    """Leaves a table with just these rows, in this order."""
+    places = np.full(len(tables[name]), -1)
+    places[rows] = np.arange(len(rows))
+    tables[name] = tables[name]._take(rows)
+    repoint(tables, name, places.take)
+
+
+def _joined_tables(parts: list[Tables]) -> Tables:
+    for target in {kind.refers_to for _, _, kind in REFERENCES}:
+        first = 0
+        for part in parts:
+            repoint(part, target, partial(np.add, first))
+            first += len(part[target])
+    whole = {name: concatenated([part[name] for part in parts]) for name in TABLES}
+    for name, spec in TABLES.items():
+        if spec.ordered_by and (np.diff(whole[name][spec.ordered_by]) < 0).any():
+            keep_rows(whole, name, np.argsort(whole[name][spec.ordered_by], kind="stable"))
+    return whole
+
+
+def overlaid(texts: Iterable[Sequence[str]]) -> list[str]:
+    """Each part keeps only the lines that it needs, and has the rest blank."""
+    return [max(line) for line in zip_longest(*texts, fillvalue="")]
+
+
+def _each_overlaid(files: Sequence[Mapping[str, Sequence[str]]]) -> dict[str, list[str]]:
+    names = dict.fromkeys(name for each in files for name in each)
+    return {name: overlaid(each.get(name, ()) for each in files) for name in names}

@@ -1,0 +1,234 @@
+"""The result of a session. It knows nothing of vendors, IPython or plotly."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .device import Device
+from .errors import ProfilerError
+from .process import Process
+from .schema import (
+    CALL,
+    DEVICE,
+    FLAG,
+    INSTRUCTION,
+    INT32,
+    INT64,
+    LAUNCH_SHAPE,
+    RATIO,
+    SIZE,
+    SPAN,
+    TEXT,
+    THREAD,
+    TIME,
+    VALUE,
+    WORK,
+    ColumnType,
+    TableSpec,
+    table,
+)
+from .table import Table
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+    from gpuprof_nb._analysis.findings import Finding
+
+
+@dataclass(frozen=True)
+class Source:
+    """The profiled cell or script, and the other cells whose functions launched work."""
+
+    lines: Sequence[str] = ()
+    """Line n of the `line` column is `lines[n - 1]`."""
+    shown: range = range(0)
+    """The line numbers that belong to the profiled cell or block."""
+    inner: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The lines of each cell that the `inner_file` column names."""
+
+    def text(self, line: int, inner_file: str = "") -> str:
+        lines = self.inner.get(inner_file, ()) if inner_file else self.lines
+        return lines[line - 1] if 0 < line <= len(lines) else ""
+
+
+@dataclass(frozen=True)
+class SampledCode:
+    """What is needed to read the samples on another machine."""
+
+    files: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The lines of each file that a `file` column names. Those far from any kernel are blank."""
+    lost_samples: int = 0
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Profile:
+    """What a session collected. Times are int64 nanoseconds on the host's monotonic clock."""
+
+    kernels: Table = table(
+        WORK
+        | dict.fromkeys(LAUNCH_SHAPE, SIZE)
+        | {"graph": INT32, "replayed": FLAG}
+        | {"occupancy": RATIO, "occupancy_limit": TEXT, "waves": RATIO, "unit_fill": RATIO},
+        since=1,
+        ordered_by="start_ns",
+    )
+    transfers: Table = table(WORK | {"bytes": SIZE}, since=1, ordered_by="start_ns")
+    calls: Table = table(CALL, since=1, ordered_by="start_ns")
+    ranges: Table = table(SPAN | {"thread": THREAD}, since=1, ordered_by="start_ns")
+    counters: Table = table(
+        {"kernel": ColumnType(np.int64, refers_to="kernels")}
+        | {"name": TEXT, "value": VALUE, "unit": TEXT},
+        since=1,
+    )
+    samples: Table = table(INSTRUCTION | {"reason": TEXT, "count": INT64}, since=1)
+    metrics: Table = table(
+        {"name": TEXT, "time_ns": TIME, "backend": TEXT, "device": DEVICE}
+        | {"value": VALUE, "unit": TEXT},
+        since=1,
+    )
+    # The calls that blocked on a device, kept whichever calls the user chose to list.
+    _waits: Table = table(CALL, since=1)
+    # Likewise the calls that allocate, free or load code, where they are not among the listed.
+    _resource_calls: Table = table(CALL, since=2, name="chores")
+    # When the session was collecting. With no rows, that is from `start_ns` to `end_ns`.
+    _windows: Table = table({"start_ns": TIME, "end_ns": TIME}, since=2)
+    # Every instruction of each sampled kernel, where it could be disassembled.
+    _instructions: Table = table(INSTRUCTION | {"text": TEXT}, since=1)
+
+    start_ns: int = 0
+    end_ns: int = 0
+    devices: list[Device] = field(default_factory=list)
+    """The devices that ran something."""
+    dropped: int = 0
+    """How many records were lost."""
+    notes: list[str] = field(default_factory=list)
+    """All that makes this profile incomplete or less exact."""
+    # Whether --kernel left some kernels out, so that a gap need not be idle time.
+    _filtered: bool = False
+    _source: Source = field(default_factory=Source)
+    _code: SampledCode = field(default_factory=SampledCode)
+    _process: Process | None = None
+
+    @property
+    def _lacks_start_times(self) -> bool:
+        """Some tools give only durations, or no times. Their kernels all start at 0."""
+        return len(self.kernels) > 0 and not (len(self.calls) or self.kernels["start_ns"].any())
+
+    def _count(self, table: str) -> int:
+        """Unlike `len`, this needs no events from a merged profile."""
+        return len(getattr(self, table))
+
+    def _noted(self, before: Sequence[str] = (), after: Sequence[str] = ()) -> Profile:
+        """With more notes. Unlike `dataclasses.replace`, this fetches no events either."""
+        held: dict[str, Any] = vars(self) | {"notes": [*before, *self.notes, *after]}
+        return type(self)(**held)
+
+    def _with_events(self) -> Profile:
+        """As a plain profile, which holds all that a merged one would have to fetch."""
+        return self
+
+    def rank(self, rank: int) -> Profile:
+        """One process's whole profile, on its own clock."""
+        own = self._process.rank if self._process else 0
+        if rank != own:
+            raise ProfilerError(f"There is no rank {rank!r}. The profile has rank {own}.")
+        return self
+
+    # These methods are the one permitted way up to the other layers, so they import inside.
+
+    def summary(self) -> Table:
+        """One row per kernel name, the longest total first."""
+        from gpuprof_nb._analysis.summary import summarise
+
+        return summarise(self.kernels)
+
+    def lines(self) -> Table:
+        """One row per source line that launched work or waited for it."""
+        from gpuprof_nb._analysis.lines import by_line, by_site
+
+        return by_line(by_site(self), self._source)
+
+    def findings(self) -> list[Finding]:
+        """What to change, with the most time at stake first."""
+        from gpuprof_nb._analysis.activity import Usage
+        from gpuprof_nb._analysis.findings import findings_of
+
+        return findings_of(Usage(self))
+
+    def ranks(self) -> Table:
+        """One row per process: where its time went, and how its clock stands to the others'."""
+        from gpuprof_nb._analysis.ranks import Member, digest_of, merged
+
+        return merged([Member(self._process or Process(0), digest_of(self), lambda: self)]).ranks()
+
+    def operators(self) -> Table:
+        """One row per PyTorch operator or module that launched work. It needs `--ops`."""
+        from gpuprof_nb._analysis.operators import by_operator
+
+        return by_operator(self)
+
+    def hot_lines(self) -> Table:
+        """One row per sampled line of each kernel, the hottest first. It needs `--pc`."""
+        from gpuprof_nb._analysis.hot_lines import hot_lines
+
+        return hot_lines(self._with_events())
+
+    def timeline(self) -> Figure:
+        """The timeline as a plain plotly figure."""
+        from gpuprof_nb._views.result import timeline_figure
+
+        return timeline_figure(self)
+
+    def roofline(self) -> Figure:
+        """The roofline as a plain plotly figure. It needs `--counters roofline`."""
+        from gpuprof_nb._views.sections.roofline.figure import roofline_figure
+
+        return roofline_figure(self)
+
+    def occupancy(self, kernel: str | None = None) -> Figure:
+        """What-if curves for the costliest kernels whose names the pattern finds."""
+        from gpuprof_nb._views.sections.occupancy.figure import occupancy_figure
+
+        return occupancy_figure(self, kernel)
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        table: str | None = None,
+        separator: str | None = None,
+    ) -> None:
+        """Writes the whole file or none of it, in the format that the name's ending picks."""
+        from gpuprof_nb._files.saving import save
+        from gpuprof_nb._files.target import Target
+
+        save(self, Target.of(path), table, separator)
+
+    def __repr__(self) -> str:
+        from gpuprof_nb._views.result import result_text
+
+        return result_text(self)
+
+    def _ipython_display_(self) -> None:
+        from gpuprof_nb._views.notebook import show
+
+        show(self)
+
+
+TABLES = {spec.name: spec for spec in vars(Profile).values() if isinstance(spec, TableSpec)}
+PUBLIC_TABLES = tuple(name for name, spec in TABLES.items() if spec.is_public)
+FORMAT_VERSION = max(spec.since for spec in TABLES.values())
+
+
+def tables_of(profile: Profile) -> dict[str, Table]:
+    return {name: getattr(profile, spec.attribute) for name, spec in TABLES.items()}
+
+
+def as_fields(tables: Mapping[str, object]) -> dict[str, Any]:
+    """Tables by their stored names, as keywords for `Profile` or `dataclasses.replace`."""
+    return {TABLES[name].attribute: each for name, each in tables.items()}

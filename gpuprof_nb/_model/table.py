@@ -1,0 +1,187 @@
+"""A read-only table of numpy columns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import ProfilerError
+from .table_display import Preview, preview_rows
+
+if TYPE_CHECKING:
+    import pandas
+    import pyarrow
+
+Array = NDArray[Any]
+
+
+class _UnknownColumnError(ProfilerError, KeyError):
+    __str__ = Exception.__str__
+
+
+@dataclass(frozen=True)
+class Text:
+    """A column of strings, each distinct one stored once: row i is `values[codes[i]]`."""
+
+    codes: Array
+    values: Array
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> Text:
+        index: dict[str, int] = {}
+        codes = [index.setdefault(string, len(index)) for string in strings]
+        return cls(np.array(codes, np.int32), np.array(list(index), object))
+
+    @classmethod
+    def repeated(cls, string: str, rows: int) -> Text:
+        return cls(np.zeros(rows, np.int8), np.array([string], object))
+
+    def renamed(self, names: Iterable[str]) -> Text:
+        """Gives each distinct value a new name. Those that come to share one are merged."""
+        return Text.of(names)[self.codes]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Array | slice) -> Text:
+        return Text(self.codes[rows], self.values)
+
+    def where(self, test: Callable[[str], object]) -> Array:
+        """Which rows hold a string that passes the test. Each distinct one is tested once."""
+        return self._spread(np.array([bool(test(value)) for value in self.values], bool))
+
+    def equals(self, string: str) -> Array:
+        """Which rows hold this string."""
+        return self._spread(self.values == string)
+
+    def _spread(self, found: Array) -> Array:
+        # Most questions have one answer for every row, and then the codes need not be read.
+        if found.all() or not found.any():
+            return np.full(len(self), found.any())
+        rows: Array = found[self.codes]
+        return rows
+
+
+Column = Array | Text
+
+
+def masked(values: Array, unknown: Array) -> Array:
+    """A column that keeps no mask if all of it is known."""
+    return np.ma.MaskedArray(values, unknown if unknown.any() else np.ma.nomask)
+
+
+class Table:
+    """Rows of a profile. A value that was not measured is masked (see `numpy.ma`)."""
+
+    def __init__(self, columns: Mapping[str, Column]) -> None:
+        self._columns = dict(columns)
+
+    @property
+    def columns(self) -> list[str]:
+        """The column names, in order."""
+        return list(self._columns)
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values())))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __getitem__(self, name: str) -> Array:
+        if not isinstance(name, str):
+            raise _UnknownColumnError(
+                "A table is indexed by the name of one column. To pick rows or several columns, "
+                "use its to_pandas() or to_arrow()."
+            )
+        if name not in self._columns:
+            raise _UnknownColumnError(
+                f"There is no column {name!r}. The columns are: {', '.join(self._columns)}."
+            )
+        column = self._columns[name]
+        if isinstance(column, Text):
+            strings: Array = column.values[column.codes]
+            return strings
+        view = column.view()
+        view.flags.writeable = False
+        return view
+
+    def to_arrow(self) -> pyarrow.Table:
+        """A copy as an Arrow table, with nulls for what was not measured."""
+        import pyarrow as pa
+
+        def convert(column: Column) -> pa.Array:
+            if isinstance(column, Text):
+                return pa.array(column.values, pa.large_string()).take(pa.array(column.codes))
+            return pa.array(column)
+
+        return pa.table({name: convert(column) for name, column in self._columns.items()})
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """A copy as a DataFrame, with NaN for what was not measured."""
+        try:
+            import pandas
+        except ImportError as error:
+            raise ProfilerError('to_pandas() needs pandas. Run "pip install pandas".') from error
+        return pandas.DataFrame({name: self[name] for name in self._columns}, copy=True)
+
+    def __repr__(self) -> str:
+        return self._preview().text()
+
+    def _repr_html_(self) -> str:
+        return self._preview().html()
+
+    def _preview(self) -> Preview:
+        shown = self._take(preview_rows(len(self)))
+        return Preview.of({name: shown[name] for name in self._columns}, len(self))
+
+    def _text(self, name: str) -> Text:
+        column = self._columns[name]
+        assert isinstance(column, Text)
+        return column
+
+    def _named(self, pattern: re.Pattern[str]) -> Array:
+        """Which rows have a name that the pattern finds."""
+        return self._text("name").where(pattern.search)
+
+    def _take(self, rows: Array | slice) -> Table:
+        return Table({name: column[rows] for name, column in self._columns.items()})
+
+    def _with(self, **columns: Column) -> Table:
+        return Table(self._columns | columns)
+
+    def _durations(self) -> Array:
+        durations: Array = self["end_ns"] - self["start_ns"]
+        return durations
+
+
+def concatenated(tables: Sequence[Table]) -> Table:
+    filled = [table for table in tables if len(table)] or tables[:1]
+    names = [name for name in filled[0].columns if all(name in table for table in filled)]
+    return Table({name: _column([table._columns[name] for table in filled]) for name in names})
+
+
+def column_of(tables: Sequence[Table], name: str) -> Array:
+    """One column of the tables, end to end. It is not copied if only one of them has rows."""
+    filled = [np.asarray(table[name]) for table in tables if len(table)]
+    if len(filled) > 1:
+        return np.concatenate(filled)
+    return filled[0] if filled else np.asarray(tables[0][name])
+
+
+def _column(pieces: Sequence[Column]) -> Column:
+    if texts := [piece for piece in pieces if isinstance(piece, Text)]:
+        every = Text.of(value for text in texts for value in text.values)
+        firsts = np.cumsum([0, *(len(text.values) for text in texts)])
+        codes = [
+            every.codes[first:][text.codes] for first, text in zip(firsts, texts, strict=False)
+        ]
+        return Text(np.concatenate(codes), every.values)
+    arrays = [piece for piece in pieces if not isinstance(piece, Text)]
+    masked = any(map(np.ma.isMaskedArray, arrays))
+    whole: Array = np.ma.concatenate(arrays) if masked else np.concatenate(arrays)
+    return whole

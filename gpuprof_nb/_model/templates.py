@@ -1,0 +1,41 @@
+"""Renders the Jinja2 templates in `_templates`. Every value that is not `Markup` is escaped."""
+
+from __future__ import annotations
+
+import re
+from base64 import b64encode
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .units import SEPARATOR, percent
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+    from markupsafe import Markup
+
+
+@cache
+def asset(name: str) -> str:
+    return (Path(__file__).parents[1] / "_templates" / name).read_text("utf-8")
+
+
+def render(template: str, /, **values: object) -> Markup:
+    from markupsafe import Markup
+
+    return Markup(_environment().get_template(template).render(values))
+
+
+@cache
+def _environment() -> Environment:
+    # Imported here, so that %load_ext does not wait for it.
+    from jinja2 import Environment, FunctionLoader, StrictUndefined
+
+    # Results are saved in notebooks, so the templates' line breaks and indentation are left out.
+    loader = FunctionLoader(lambda name: re.sub(r"\n\s*", "", asset(name)))
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    environment.globals.update(asset=asset, SEPARATOR=SEPARATOR)
+    environment.filters.update(
+        base64=lambda text: b64encode(text.encode()).decode(), percent=percent
+    )
+    return environment

@@ -1,0 +1,212 @@
+"""The verdict and the tables of a comparison."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpuprof_nb._analysis.comparison import Changes
+from gpuprof_nb._analysis.comparison.noise import LEAST_RUNS
+from gpuprof_nb._analysis.comparison.totals import BUSY, KERNELS, WALL
+from gpuprof_nb._model.device import device_word
+from gpuprof_nb._model.names import clipped, short_name
+from gpuprof_nb._model.table import Table
+from gpuprof_nb._model.table_display import MISSING
+from gpuprof_nb._model.units import SEPARATOR, counted, duration, quantity, replay_mark
+from ..grid import Column, Grid, GridSection, Label
+from ..section import Section
+
+_ROWS = 15
+_LISTED = 6
+_SOURCE_WIDTH = 72
+_TOOLTIP_WIDTH = 300
+# Translucent, to suit both themes. The sign and the word beside it say the same without colour.
+_TINTS = {"slower": "rgba(213,94,0,0.28)", "faster": "rgba(0,158,115,0.28)"}
+
+Values = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Row:
+    label: str
+    cells: list[str]
+    kernel: str = ""
+    trend: str = ""
+    """Either "slower" or "faster", where a time changed by more than the noise."""
+
+
+def verdict(comparison: Changes) -> str:
+    totals, kernels = _values(comparison.totals), comparison.kernels
+    marks = [replay_mark(kernels[f"replayed_{side}"].sum()) for side in "ab"]
+
+    def phrase(name: str, row: Values) -> str:
+        times = _arrow(duration(row["a_ns"]) + marks[0], duration(row["b_ns"]) + marks[1])
+        remarks = [] if row["change"] is None else [signed(row["change"])]
+        if row["name"] != "wall":
+            words = {"yes": "beyond noise", "no": "within noise", "unknown": "noise unknown"}
+            remarks.append(words[row["beyond_noise"]])
+        return f"{name} {times} ({', '.join(remarks)})"
+
+    parts = [] if totals[WALL]["change"] is None else [phrase("wall time", totals[WALL])]
+    if None in (totals[BUSY]["a_ns"], totals[BUSY]["b_ns"]):
+        parts.append(phrase("kernel time", totals[KERNELS]))
+    else:
+        word = device_word(comparison.b.devices or comparison.a.devices)
+        if max(len(comparison.a.devices), len(comparison.b.devices)) > 1:
+            word = f"at least one {word}"
+        parts.append(phrase(f"{word} busy", totals[BUSY]))
+    runs = [int(kernels[f"count_{side}"].sum()) for side in "ab"]
+    if runs[0] != runs[1]:
+        parts.append(f"{runs[0]:,} → {counted(runs[1], 'kernel')}")
+    line = SEPARATOR.join(parts)
+    return line[0].upper() + line[1:]
+
+
+def table_sections(comparison: Changes, palette: Mapping[str, str]) -> list[Section]:
+    kernels, lines, counters = comparison.kernels, comparison.lines, comparison.counters
+    if not any(lines["source"]):
+        lines = lines._take(slice(0))
+    status = kernels["status"]
+    times = ["Runs", "Total", "Change"]
+    section = partial(_section, palette)
+    found = [
+        section("Line", ["At", *times, "Noise", "Waited"], lines, _line, "lines"),
+        section(
+            "Kernel",
+            [*times, "Per run", "Change", "Noise"],
+            kernels._take(status == "both"),
+            _kernel,
+            "kernels",
+        ),
+        *(
+            section(title, times[:2], kernels._take(status == which), _lone, "kernels", _LISTED)
+            for title, which in (("New kernel", "new"), ("Kernel that went", "gone"))
+        ),
+        section(
+            "Counter",
+            ["Value", "Change", "Noise"],
+            counters._take(counters["a"] != counters["b"]),
+            _counter,
+            "counters",
+        ),
+    ]
+    return [each for each in found if each.grids[0].labels]
+
+
+def legend(comparison: Changes) -> str:
+    same = int((comparison.counters["a"] == comparison.counters["b"]).sum())
+    return (
+        f"Figures read A (the baseline) → B. Noise takes {LEAST_RUNS} runs of a launch shape to"
+        f" tell, and is at least {comparison._floor:.0%}. Wall time and waits are measured once,"
+        " so theirs is unknown." + (f" {counted(same, 'counter')} did not change." if same else "")
+    )
+
+
+def signed(change: float | None) -> str:
+    if change is None:
+        return MISSING
+    if change >= 9:
+        return f"{change + 1:,.0f} times"
+    # No fall is rounded to -100% unless nothing is left.
+    return f"{max(change, -0.999):+.1%}" if change > -1 else f"{change:+.0%}"
+
+
+def _section(
+    palette: Mapping[str, str],
+    subject: str,
+    headings: list[str],
+    table: Table,
+    row_of: Callable[[Values], _Row],
+    attribute: str,
+    most: int = _ROWS,
+) -> GridSection:
+    # A change beyond the noise is not crowded out by larger ones that are within it.
+    shown = np.sort(np.argsort(table["beyond_noise"] != "yes", kind="stable")[:most])
+    caption = f"… and {len(table) - most:,} more in .{attribute}." if len(table) > most else ""
+    rows = [*map(row_of, _values(table._take(shown)))]
+    labels = [
+        Label(row.label, palette.get(row.kernel, ""), clipped(row.kernel, _TOOLTIP_WIDTH))
+        for row in rows
+    ]
+    tints = {place: _TINTS[row.trend] for place, row in enumerate(rows) if row.trend}
+    columns = [
+        # The noise is tinted, and so is the change that it follows.
+        Column(
+            heading, [row.cells[n] for row in rows], tints if "Noise" in headings[n : n + 2] else {}
+        )
+        for n, heading in enumerate(headings)
+    ]
+    return GridSection([Grid(subject, labels, columns)], caption)
+
+
+def _kernel(row: Values) -> _Row:
+    # Times per run are of replayed runs only where neither profile has any other.
+    mark = replay_mark(all(row[f"replayed_{side}"] == row[f"count_{side}"] for side in "ab"))
+    times = (row["run_a_ns"], row["run_b_ns"])
+    per_run = _arrow(*(MISSING if time is None else duration(time) + mark for time in times))
+    label = short_name(row["name"]) + (
+        "" if row["same_shapes"] or None in times else " (shapes differ)"
+    )
+    cells = [*_totals(row), per_run, signed(row["run_change"]), _noise(row)]
+    return _Row(label, cells, row["name"], _trend(row, "run_change"))
+
+
+def _lone(row: Values) -> _Row:
+    side = "b" if row["status"] == "new" else "a"
+    return _Row(
+        short_name(row["name"]), [f"{row[f'count_{side}']:,}", _total(row, side)], row["name"]
+    )
+
+
+def _line(row: Values) -> _Row:
+    place = _pair(*(str(row[f"line_{side}"] or MISSING) for side in "ab"))
+    waits = row["wait_a_ns"], row["wait_b_ns"]
+    waited = _arrow(*(duration(wait) if wait else MISSING for wait in waits)) if any(waits) else ""
+    work = [*_totals(row), _noise(row)] if row["count_a"] or row["count_b"] else [""] * 4
+    if row["status"] != "both":
+        work[2:] = row["status"], ""
+    label = clipped(row["source"], _SOURCE_WIDTH) or "(no line)"
+    return _Row(label, [place, *work, waited], trend=_trend(row, "total_change"))
+
+
+def _counter(row: Values) -> _Row:
+    values = _arrow(*(quantity(row[side], clipped(row["unit"], 20)) for side in "ab"))
+    label = f"{short_name(row['kernel'])}: {clipped(row['name'], _SOURCE_WIDTH)}"
+    return _Row(label, [values, signed(row["change"]), _noise(row)], row["kernel"])
+
+
+def _totals(row: Values) -> list[str]:
+    runs = _pair(f"{row['count_a']:,}", f"{row['count_b']:,}")
+    return [runs, _arrow(_total(row, "a"), _total(row, "b")), signed(row["total_change"])]
+
+
+def _total(row: Values, side: str) -> str:
+    if not row[f"count_{side}"]:
+        return MISSING
+    return duration(row[f"total_{side}_ns"]) + replay_mark(row[f"replayed_{side}"])
+
+
+def _noise(row: Values) -> str:
+    word = {"yes": "beyond", "no": "within", "unknown": "unknown"}[row["beyond_noise"]]
+    return word if row["noise"] is None else f"{word} ±{row['noise']:.0%}"
+
+
+def _trend(row: Values, column: str) -> str:
+    if row["beyond_noise"] != "yes" or row[column] is None:
+        return ""
+    return "slower" if row[column] > 0 else "faster"
+
+
+def _values(table: Table) -> list[Values]:
+    columns = (table[name].tolist() for name in table.columns)
+    return [dict(zip(table.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _arrow(a: str, b: str) -> str:
+    return f"{a} → {b}"
+
+
+def _pair(a: str, b: str) -> str:
+    return a if a == b else _arrow(a, b)

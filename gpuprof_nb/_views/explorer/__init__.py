@@ -1,0 +1,1 @@
+"""The interactive view, for a live kernel and for the offline page."""

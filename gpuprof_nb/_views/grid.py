@@ -1,0 +1,62 @@
+"""A table of figures with a name for each row, and the section that is only such tables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gpuprof_nb._model.table_display import aligned
+from .section import Blocks, Section
+
+
+@dataclass(frozen=True)
+class Label:
+    text: str
+    colour: str = ""
+    tooltip: str = ""
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    cells: Sequence[str]
+    """One for each row, and empty where nothing was measured."""
+    tints: Mapping[int, str] = field(default_factory=dict)
+    """Background colours, by row."""
+
+    @property
+    def words(self) -> list[str]:
+        """Counter names are long and have no spaces, so they may wrap after a dot or underscore."""
+        return re.split(r"(?<=[_.])(?=[^_.])", self.heading)
+
+
+@dataclass(frozen=True)
+class Grid:
+    subject: str
+    labels: Sequence[Label]
+    columns: Sequence[Column]
+
+    @property
+    def filled_rows(self) -> list[int]:
+        rows = range(len(self.labels))
+        return [row for row in rows if any(column.cells[row] for column in self.columns)]
+
+    def text(self) -> list[str]:
+        """The names come last, since they may be long."""
+        rows = [[*(column.heading for column in self.columns), self.subject]]
+        for row in self.filled_rows:
+            rows.append([*(column.cells[row] for column in self.columns), self.labels[row].text])
+        return aligned(rows, left=[len(self.columns)])
+
+
+@dataclass(frozen=True)
+class GridSection(Section):
+    template = "sections/grids.html"
+    grids: Sequence[Grid]
+    caption: str = ""
+
+    def text(self) -> Blocks:
+        blocks = [grid.text() for grid in self.grids] or [[]]
+        blocks[-1] += filter(None, [self.caption])
+        return blocks

@@ -1,0 +1,65 @@
+"""What a section of a result is, and how a list of them becomes text or HTML."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import ClassVar
+
+from markupsafe import Markup
+
+from gpuprof_nb._model.templates import asset, render
+from .report import Report
+
+Blocks = list[list[str]]
+"""Groups of lines, which a blank line sets apart."""
+
+# A saved cell stays under 300 KB, of which the widget needs a little.
+_CELL_BYTES = 280_000
+
+PLACED: dict[int, type[Section]] = {}
+
+
+class Section:
+    """Subclass it with a `place` in a module of `sections`, and it is in every profile's result."""
+
+    template: ClassVar[str]
+    """It gets the object as `section`."""
+    shrinks: ClassVar[bool] = False
+    """Whether `html` minds its `room`. Such sections get what the others leave."""
+
+    def __init_subclass__(cls, place: int | None = None) -> None:
+        if place is not None and PLACED.setdefault(place, cls) is not cls:
+            raise TypeError(f"{cls.__name__} has the same place as {PLACED[place].__name__}.")
+
+    @classmethod
+    def of(cls, report: Report) -> Section | None:
+        """None if the profile has nothing for it."""
+        raise NotImplementedError
+
+    @property
+    def tab(self) -> str | None:
+        """Its title in the explorer. With "" it is hidden there, and with None always shown."""
+        return None
+
+    def text(self) -> Blocks:
+        return []
+
+    def html(self, room: int) -> Markup:
+        return render(self.template, section=self)
+
+
+def as_text(sections: Sequence[Section]) -> str:
+    blocks = (block for section in sections for block in section.text() if block)
+    return "\n\n".join("\n".join(map(str.rstrip, lines)) for lines in blocks)
+
+
+def as_html(sections: Sequence[Section], widget_key: str = "") -> Markup:
+    """Script-free. `widget_key` marks the place where the widget that follows may draw."""
+    bodies = ["" if section.shrinks else section.html(_CELL_BYTES) for section in sections]
+    for place, section in enumerate(sections):
+        if section.shrinks:
+            taken = len(json.dumps([asset("report.css"), bodies, as_text(sections)]))
+            bodies[place] = section.html(_CELL_BYTES - taken)
+    parts = [(section.tab, body) for section, body in zip(sections, bodies, strict=True)]
+    return render("result.html", parts=parts, key=widget_key)

@@ -1,0 +1,67 @@
+"""The one line that says where the time went."""
+
+from dataclasses import dataclass
+
+from gpuprof_nb._model.device import device_word
+from gpuprof_nb._model.intervals import length, union_of
+from gpuprof_nb._model.names import short_name
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Table
+from gpuprof_nb._model.units import REPLAYED, SEPARATOR, counted, duration, percent
+from ..report import Report
+from ..section import Blocks, Section
+
+
+@dataclass(frozen=True)
+class Headline(Section, place=10):
+    template = "sections/headline.html"
+    line: str
+
+    @classmethod
+    def of(cls, report: Report) -> "Headline":
+        return cls(_line(report.profile, report.summary, report.lines, report.busy_ns))
+
+    def text(self) -> Blocks:
+        return [[self.line]]
+
+
+def _line(profile: Profile, summary: Table, lines: Table, busy_ns: int) -> str:
+    wall = 0 if profile._lacks_start_times else profile.end_ns - profile.start_ns
+    parts = [f"{duration(wall)} in all"] if wall > 0 else []
+    parts.append(_work(profile, wall, busy_ns))
+    if replayed := int(summary["replayed"].sum()):
+        parts.append(f"{replayed:,} replayed{REPLAYED}")
+    if waited := length(union_of(profile._waits)):
+        parts.append(f"waited {duration(waited)}")
+    if costliest := costliest_phrase(summary, lines):
+        parts.append(f"costliest: {costliest}")
+    return SEPARATOR.join(parts)
+
+
+def _work(profile: Profile, wall: int, busy: int) -> str:
+    word, kernels, copies = (
+        device_word(profile.devices),
+        len(profile.kernels),
+        len(profile.transfers),
+    )
+    if not kernels and not copies:
+        return f"No {word} work was recorded"
+    if profile._lacks_start_times:
+        return counted(kernels, "kernel")
+    if len(profile.devices) > 1:
+        word = f"at least one of {counted(len(profile.devices), word)}"
+    share = f" ({percent(busy / wall)})" if 0 < busy <= wall else ""
+    work = counted(kernels, "kernel")
+    if copies:
+        work += f" and {counted(copies, 'copy', 'copies')}"
+    return f"{word} busy {duration(busy)}{share} with {work}"
+
+
+def costliest_phrase(summary: Table, lines: Table) -> str:
+    found = []
+    spent = lines["gpu_ns"] + lines["transfer_ns"]
+    if spent.any() and (line := lines["line"][spent.argmax()]) > 0:
+        found.append(f"line {line} ({duration(spent.max())})")
+    if summary["total_ns"].any():
+        found.append(f"{short_name(summary['name'][0])} ({duration(summary['total_ns'][0])})")
+    return ", ".join(found)

@@ -1,0 +1,180 @@
+"""The table of the costliest kernels: times, launch figures and counters."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpuprof_nb._analysis.counters import columns_by_name, counters_by_name, limit_by_name
+from gpuprof_nb._analysis.occupancy.columns import bound_names
+from gpuprof_nb._analysis.roofline import PEAKS
+from gpuprof_nb._model.names import clipped, short_name
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array, Table
+from gpuprof_nb._model.units import (
+    AT_LEAST,
+    AT_MOST,
+    REPLAYED,
+    counted,
+    duration,
+    has_symbol,
+    number,
+    percent,
+    quantity,
+    replay_mark,
+)
+from ..colours import summary_colours
+from ..grid import Column, Grid, Label
+from ..report import Report
+from ..section import Blocks, Section
+
+_ROWS = 15
+_COUNTERS = 48
+_HEADING_WIDTH, _TOOLTIP_WIDTH, _COUNTERS_WIDTH = 90, 4000, 86
+# The columns that fit a laptop's screen: with the narrow times, and of counters alone.
+_COLUMNS_ACROSS, _COUNTERS_ACROSS = 10, 6
+_REPLAY_FOOTNOTE = (
+    f"{REPLAYED} Includes runs measured alone, under replay. Their times are not traced times,"
+    " and replay lengthens the cell."
+)
+
+
+@dataclass(frozen=True)
+class Kernels(Section, place=50):
+    template = "sections/kernels.html"
+    labels: list[Label]
+    columns: list[Column]
+    counters: list[Column]
+    """Kept apart because there may be dozens, which each view wraps in its own way."""
+    captions: list[str]
+    footnote: str
+
+    @classmethod
+    def of(cls, report: Report) -> "Kernels | None":
+        return _kernels(report.profile, report.summary) if len(report.summary) else None
+
+    @property
+    def tab(self) -> str:
+        """The explorer has its own table of kernel times."""
+        return "Counters" if self.counters else ""
+
+    @property
+    def more_counters(self) -> str:
+        return counted(len(self.counters) - _COUNTERS_ACROSS, "more counter")
+
+    def text(self) -> Blocks:
+        parts = [self.columns]
+        for column in self.counters:
+            if len(parts) == 1 or sum(map(_width, [*parts[-1], column])) > _COUNTERS_WIDTH:
+                parts.append([])
+            parts[-1].append(column)
+        blocks = [Grid("Kernel", self.labels, part).text() for part in parts]
+        blocks[-1] += filter(None, [*self.captions, self.footnote])
+        return blocks
+
+    def grids(self) -> tuple[list[Grid], list[Grid]]:
+        """Those that are shown, and those that are folded away. Only the first has tooltips."""
+        starts = range(0, len(self.counters), _COUNTERS_ACROSS)
+        parts = [self.columns, *(self.counters[at : at + _COUNTERS_ACROSS] for at in starts)]
+        shown = 2
+        if self.counters and len(parts[0] + parts[1]) <= _COLUMNS_ACROSS:
+            parts[:2], shown = [parts[0] + parts[1]], 1
+        brief = [replace(label, tooltip="") for label in self.labels]
+        grids = [Grid("Kernel", brief if n else self.labels, part) for n, part in enumerate(parts)]
+        return grids[:shown], grids[shown:]
+
+
+def kernel_label(name: str, colour: str) -> Label:
+    return Label(short_name(name), colour, clipped(name, _TOOLTIP_WIDTH))
+
+
+def replay_footnote(summary: Table) -> str:
+    return _REPLAY_FOOTNOTE if summary["replayed"].any() else ""
+
+
+def _width(column: Column) -> int:
+    return max(map(len, [column.heading, *column.cells])) + 2
+
+
+def _kernels(profile: Profile, summary: Table) -> Kernels:
+    top, rest = summary._take(slice(_ROWS)), summary._take(slice(_ROWS, None))
+    codes = top._text("name").codes
+    labels = [*map(kernel_label, top["name"], summary_colours(summary)[codes])]
+    launch, counters = _launch(profile.kernels, codes), _counters(profile, codes)
+    captions = []
+    if len(rest):
+        names, total = counted(len(rest), "more kernel name"), duration(rest["total_ns"].sum())
+        mark = replay_mark(rest["replayed"].any())
+        captions.append(f"… and {names} ({total}{mark}). The profile's summary() lists them all.")
+    if launch:
+        captions.append(_launch_caption([column.heading for column in launch]))
+    if counters:
+        runs = len(np.unique(profile.counters["kernel"]))
+        captions.append(
+            f"Counters are means over each kernel's measured runs ({runs:,} of"
+            f" {len(profile.kernels):,} in all), with percentages and rates weighted by run time."
+        )
+    if len(counters) > _COUNTERS:
+        more = counted(len(counters) - _COUNTERS, "more counter")
+        captions.append(f"… and {more} in the profile's counters table.")
+    columns = [*time_columns(top), *launch]
+    return Kernels(labels, columns, counters[:_COUNTERS], captions, replay_footnote(summary))
+
+
+def time_columns(top: Table) -> list[Column]:
+    replayed = top["replayed"].tolist()
+    totals = zip(top["total_ns"], replayed, strict=True)
+    runs = zip(top["count"], replayed, strict=True)
+    return [
+        Column("Share", [*map(percent, top["share"])]),
+        Column("Total", [duration(total) + replay_mark(some) for total, some in totals]),
+        Column("Runs", [f"{n:,} ({some:,}{REPLAYED})" if some else f"{n:,}" for n, some in runs]),
+        Column("Median", [*map(duration, top["median_ns"])]),
+        Column("Longest", [*map(duration, top["max_ns"])]),
+    ]
+
+
+def _launch(kernels: Table, codes: Array) -> list[Column]:
+    def cells(means: list[float], spell: Callable[[float], str]) -> list[str]:
+        # A weighted mean of ones can fall a hair short, and would then read ">99%".
+        return ["" if math.isnan(mean) else spell(round(mean, 9)) for mean in means]
+
+    def marked(sign: str, figures: list[str]) -> list[str]:
+        pairs = zip(figures, bounded, strict=True)
+        return [sign + figure if figure and bound else figure for figure, bound in pairs]
+
+    by_name = columns_by_name(kernels, "occupancy", "waves", "unit_fill")
+    levels, waves, fills = by_name[:, codes].tolist()
+    bounded = bound_names(kernels, codes)
+    # As many digits as achieved occupancy gets, which must not seem to exceed it.
+    occupancy = cells(levels, lambda share: quantity(share * 100, "%"))
+    columns = [
+        Column("Occupancy", marked(AT_MOST, occupancy)),
+        Column("Limited by", [clipped(limit, 24) for limit in limit_by_name(kernels)[codes]]),
+        Column("Waves", marked(AT_LEAST, cells(waves, number))),
+        Column("Compute units filled", cells(fills, percent)),
+    ]
+    return [column for column in columns if any(column.cells)]
+
+
+def _launch_caption(headings: list[str]) -> str:
+    if "Occupancy" in headings:
+        return "Occupancy is theoretical. Launch figures are means weighted by run time."
+    return "Launch figures are means weighted by run time."
+
+
+def _counters(profile: Profile, codes: Array) -> list[Column]:
+    columns = []
+    for counter in counters_by_name(profile):
+        # The peaks describe the device, and the roofline shows them.
+        if counter.name in PEAKS:
+            continue
+        heading, unit = clipped(counter.name, _HEADING_WIDTH), counter.unit
+        if unit and not has_symbol(unit):
+            heading, unit = f"{heading} ({clipped(unit, 24)})", ""
+        means = counter.means[codes].tolist()
+        cells = ["" if math.isnan(mean) else quantity(mean, unit) for mean in means]
+        if any(cells):
+            columns.append(Column(heading, cells))
+    return columns

@@ -1,0 +1,36 @@
+"""What makes the result incomplete or less exact."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpuprof_nb._model.names import clipped
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.units import counted
+from ..report import Report
+from ..section import Blocks, Section
+
+_NOTES = 30
+_NOTE_WIDTH = 1000
+
+
+@dataclass(frozen=True)
+class Notes(Section, place=100):
+    template = "sections/notes.html"
+    notes: Sequence[str]
+
+    @classmethod
+    def of(cls, report: Report) -> "Notes":
+        return cls(shown_notes(report.profile))
+
+    def text(self) -> Blocks:
+        return [[f"Note: {note}" for note in self.notes]]
+
+
+def shown_notes(profile: Profile) -> list[str]:
+    notes = [clipped(note.replace("\n", " "), _NOTE_WIDTH) for note in profile.notes[:_NOTES]]
+    if len(profile.notes) > _NOTES:
+        notes.append(f"… and {len(profile.notes) - _NOTES:,} more in the profile's notes.")
+    if profile.dropped:
+        lost = counted(profile.dropped, "record was", "records were")
+        notes.insert(0, f"{lost} dropped, so these figures are incomplete.")
+    return notes

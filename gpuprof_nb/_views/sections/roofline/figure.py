@@ -1,0 +1,85 @@
+"""The roofline as a plotly figure."""
+
+import math
+from typing import Any
+
+from plotly.graph_objects import Figure
+
+from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._views.colours import GRID, INK
+from gpuprof_nb._views.timeline.figure import THEME, as_plain
+from .scene import SHAPES, X_TITLE, RooflineScene, roofline_scene
+
+_MOST_POINTS = 200
+
+
+def roofline_figure(profile: Profile) -> Figure:
+    scene = roofline_scene(profile, _MOST_POINTS)
+    if scene is None:
+        raise ProfilerError(
+            "This profile has no roofline counters. Run the cell on a GPU with"
+            ' "%%gpuprofile --counters roofline", and see the notes if that collects none.'
+        )
+    lines = [
+        {
+            "type": "scatter",
+            "mode": "lines",
+            "name": line.label,
+            "x": line.xs,
+            "y": line.ys,
+            "line": {"color": INK, "width": 1.5},
+            "hoverinfo": "skip",
+            "showlegend": False,
+        }
+        for line in scene.roofs + scene.slopes
+    ]
+    axis = {"type": "log", "dtick": 1, "gridcolor": GRID, "zeroline": False, "ticklabelstandoff": 6}
+    layout = THEME | {
+        "template": "none",
+        "height": 560,
+        "margin": {"l": 100, "r": 140, "t": 30 + 14 * len(scene.remarks), "b": 50},
+        "showlegend": True,
+        "legend": {"orientation": "h", "y": -0.16, "yanchor": "top"},
+        "xaxis": axis | {"range": scene.x_decades, "title": {"text": X_TITLE}},
+        "yaxis": axis | {"range": scene.y_decades, "tickformat": "~s", "ticksuffix": "FLOP/s"},
+        "annotations": _annotations(scene),
+    }
+    return Figure({"data": [*lines, *_marks(scene)], "layout": layout})
+
+
+def _marks(scene: RooflineScene) -> list[dict[str, Any]]:
+    columns, marks = scene.columns(), []
+    for index, (point, row) in enumerate(zip(scene.points, scene.rows, strict=True)):
+        name = as_plain(row.text)
+        facts = [as_plain(f"{column.heading}: {column.cells[index]}") for column in columns]
+        marks.append(
+            {
+                "type": "scatter",
+                "mode": "markers",
+                "name": name,
+                "x": [point.intensity],
+                "y": [point.rate],
+                "marker": {"color": row.colour, "symbol": SHAPES[point.pipe], "size": 11},
+                "hoverinfo": "text",
+                "hovertext": ["<br>".join([name, *facts])],
+            }
+        )
+    return marks
+
+
+def _annotations(scene: RooflineScene) -> list[dict[str, Any]]:
+    paper = {"xref": "paper", "yref": "paper", "yanchor": "bottom"}
+    labels: list[dict[str, Any]] = [
+        paper | {"text": roof.label, "x": 1, "y": height, "xanchor": "left", "yanchor": "middle"}
+        for roof, height in zip(scene.roofs, scene.label_heights(), strict=True)
+    ]
+    for slope in scene.slopes:
+        # On a log axis, plotly places an annotation by its exponent.
+        x, y = (math.log10(ends[0] * ends[1]) / 2 for ends in (slope.xs, slope.ys))
+        labels.append(
+            {"text": slope.label, "x": x, "y": y, "xanchor": "right", "yanchor": "bottom"}
+        )
+    remarks = "<br>".join(scene.remarks)
+    labels.append(paper | {"text": remarks, "x": 0, "y": 1, "yshift": 16, "align": "left"})
+    return [label | {"showarrow": False} for label in labels]

@@ -1,0 +1,104 @@
+"""The roofline's lines, marks and ranges, which the SVG and the plotly figure both draw."""
+
+import math
+from dataclasses import dataclass
+
+from gpuprof_nb._analysis.roofline import Point, Roofline, roofline_of
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.units import counted, number, percent, quantity
+from gpuprof_nb._views.colours import kernel_colours
+from gpuprof_nb._views.grid import Column, Label
+from ..kernels import kernel_label
+
+X_TITLE = "FLOP per byte of DRAM traffic"
+SHAPES = {"FP32": "circle", "FP64": "square", "Tensor": "diamond"}
+_LEAST_LABEL_GAP = 0.055
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    xs: tuple[float, float]
+    ys: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class RooflineScene:
+    points: list[Point]
+    rows: list[Label]
+    """The kernel of each point."""
+    roofs: list[Line]
+    """The highest first."""
+    slopes: list[Line]
+    x_decades: tuple[int, int]
+    y_decades: tuple[int, int]
+    remarks: list[str]
+
+    def columns(self) -> list[Column]:
+        """The points as figures."""
+        points = self.points
+        return [
+            Column("Pipe", [point.pipe for point in points]),
+            Column("FLOP/byte", [number(point.intensity) for point in points]),
+            Column("Rate", [quantity(point.rate, "flop/s") for point in points]),
+            Column("Of roof", [percent(point.share) for point in points]),
+            Column("Roof", ["memory" if point.memory_bound else "compute" for point in points]),
+        ]
+
+    def label_heights(self) -> list[float]:
+        """Where each roof's label goes, as a share of the plot's height, so that none collide."""
+        low, high = self.y_decades
+        heights = [1 + _LEAST_LABEL_GAP]
+        for roof in self.roofs:
+            own = (math.log10(roof.ys[0]) - low) / (high - low)
+            heights.append(min(own, heights[-1] - _LEAST_LABEL_GAP))
+        return heights[1:]
+
+
+def roofline_scene(profile: Profile, most_points: int) -> RooflineScene | None:
+    roofline = roofline_of(profile)
+    if roofline is None:
+        return None
+    points = roofline.points[:most_points]
+    roofs = sorted(roofline.roofs, key=lambda roof: -roof.peak)
+    highest, lowest, fastest = roofs[0].peak, roofs[-1].peak, roofline.bandwidths[-1]
+    ridges = [lowest / fastest / 10, highest / roofline.bandwidths[0] * 2]
+    x_decades = _decades([*ridges, *(point.intensity for point in points)])
+    left, right = 10.0 ** x_decades[0], 10.0 ** x_decades[1]
+    feet = [left * bandwidth for bandwidth in roofline.bandwidths]
+    y_decades = _decades([highest, *feet, *(point.rate for point in points)])
+    names, colours = profile.kernels._text("name").values, kernel_colours(profile.kernels)
+    return RooflineScene(
+        points,
+        [kernel_label(names[p.code], colours[p.code]) for p in points],
+        [
+            Line(
+                f"{roof.pipe} {quantity(roof.peak, 'flop/s')}",
+                (roof.peak / fastest, right),
+                (roof.peak, roof.peak),
+            )
+            for roof in roofs
+        ],
+        [
+            Line(f"DRAM {quantity(rate, 'byte/s')}", (left, highest / rate), (foot, highest))
+            for rate, foot in zip(roofline.bandwidths, feet, strict=True)
+        ],
+        x_decades,
+        y_decades,
+        _remarks(roofline, len(points)),
+    )
+
+
+def _decades(values: list[float]) -> tuple[int, int]:
+    # The margin keeps a mark off the plot's edge.
+    return math.floor(math.log10(min(values) / 1.1)), math.ceil(math.log10(max(values) * 1.1))
+
+
+def _remarks(roofline: Roofline, drawn: int) -> list[str]:
+    remarks = ["Each point sums a kernel's measured runs and counts the work of its busiest pipe."]
+    if roofline.unplaced:
+        kernels = counted(roofline.unplaced, "kernel")
+        remarks.append(f"Not drawn: {kernels} with no floating-point work or no DRAM traffic.")
+    if cheaper := len(roofline.points) - drawn:
+        remarks.append(f"Not drawn: {counted(cheaper, 'point')} of cheaper kernels.")
+    return remarks

@@ -1,0 +1,1 @@
+"""The timeline: events in tracks, reduced to what a screen can show."""

@@ -1,0 +1,240 @@
+"""Sorts a profile's events into a bounded number of labelled tracks."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpuprof_nb._analysis.summary import replayed_runs
+from gpuprof_nb._model.device import device_word
+from gpuprof_nb._model.groups import distinct_in, sum_by
+from gpuprof_nb._model.names import clipped, short_name
+from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.table import Array, Table, column_of
+from gpuprof_nb._model.units import REPLAYED, counted
+from gpuprof_nb._model.waits import listed_waits
+from .. import colours
+from .lanes import Events, stack
+from .metric_tracks import MetricTrack, metric_tracks
+
+_NAME_WIDTH = 72
+WORK_NOUNS = ("event", "replayed run")
+"""What the tracks of kernels and transfers call their events."""
+
+
+@dataclass(frozen=True)
+class Track:
+    label: str
+    lanes: list[Events]
+    name_of: Callable[[int], str]
+    colours: Array
+    noun: str
+
+
+@dataclass(frozen=True)
+class Timeline:
+    tracks: list[Track]
+    start_ns: int
+    end_ns: int
+    folded: list[str]
+    """Sentences on what was merged or left out to bound the number of rows."""
+    metrics: list[MetricTrack]
+
+    def __bool__(self) -> bool:
+        return bool(self.tracks or self.metrics)
+
+
+@dataclass(frozen=True)
+class _TrackGroup:
+    """Events of one kind, to be split into a track per key: per thread, or per stream."""
+
+    events: Events
+    keys: Array
+    label_of: Callable[[int], str]
+    """The label of the track that holds a given event."""
+    name_of: Callable[[int], str]
+    colours: Array
+    noun: str
+    owners: str = "threads"
+    most_tracks: int = 3
+    depth: int = 2
+
+
+def timeline_of(profile: Profile) -> Timeline:
+    if profile._lacks_start_times:
+        profile = Profile()
+    listed, unlisted = listed_waits(profile._waits, profile.calls)
+    host = _lines(profile, unlisted), _ranges(profile), _calls(profile, listed, unlisted)
+    groups = [*host, *_streams(profile)]
+    groups = [group for group in groups if len(group.events)]
+    tracks, folded = [], []
+    for group in groups:
+        hidden = 0
+        for label, events, merged in _split(group):
+            lanes, deeper = stack(events, group.depth)
+            tracks.append(Track(label, lanes, group.name_of, group.colours, group.noun))
+            hidden += deeper
+            if merged:
+                folded.append(
+                    f"The {group.noun}s of the {merged:,} quietest {group.owners} share a track."
+                )
+        if hidden:
+            what = counted(hidden, group.noun)
+            folded.append(f"Not drawn: {what} nested more than {group.depth} deep.")
+    metrics, more = metric_tracks(profile.metrics)
+    if more:
+        folded.append(f"Not drawn: {counted(more, 'more metric track')}.")
+
+    edges = [profile.start_ns, profile.end_ns] if profile.end_ns > profile.start_ns else []
+    for group in groups:
+        edges += [int(group.events.starts.min()), int(group.events.ends.max())]
+    if not edges:
+        edges = [int(time) for track in metrics for time in track.times[[0, -1]]]
+    start = min(edges, default=0)
+    return Timeline(tracks, start, max([start + 1, *edges]), folded, metrics)
+
+
+def _split(group: _TrackGroup) -> Iterator[tuple[str, Events, int]]:
+    """Each track's label and events, and how many keys it merges if more than one."""
+    events, keys = group.events, group.keys
+    own = distinct = distinct_in(keys)
+    if len(distinct) == 1:
+        yield group.label_of(0), events, 0
+        return
+    if len(distinct) > group.most_tracks:
+        totals = sum_by(np.searchsorted(distinct, keys), events.ends - events.starts, len(distinct))
+        own = np.sort(distinct[np.argsort(-totals, kind="stable")[: group.most_tracks - 1]])
+    for key in own:
+        rows = np.flatnonzero(keys == key)
+        yield group.label_of(rows[0]), events[rows], 0
+    if rest := len(distinct) - len(own):
+        yield f"{rest:,} other {group.owners}", events[~np.isin(keys, own)], rest
+
+
+def _lines(profile: Profile, unlisted: Table) -> _TrackGroup:
+    """A line spans a run of its calls: from the first one's start to the last one's end."""
+    label, tables = "cell lines", (unlisted, profile.calls)
+    if not profile.calls["line"].any():
+        label, tables = (
+            f"lines on {device_word(profile.devices)}",
+            (profile.kernels, profile.transfers),
+        )
+    events = _events(tables, column_of(tables, "line"))
+    if not events.codes.all():
+        events = events[events.codes > 0]
+    if len(events):
+        events = events.in_order()
+        first = np.flatnonzero(np.append(True, events.codes[1:] != events.codes[:-1]))
+        ends = np.maximum.reduceat(events.ends, first)
+        events = Events(events.starts[first], ends, events.codes[first])
+    source = profile._source
+
+    def name_of(line: int) -> str:
+        text = source.text(line).strip()
+        return clipped(f"{line}: {text}" if text else f"line {line}", _NAME_WIDTH)
+
+    palette = np.full(events.codes.max(initial=0) + 1, colours.LINE, object)
+    keys = np.zeros(len(events), np.int8)
+    return _TrackGroup(events, keys, lambda _: label, name_of, palette, "line run")
+
+
+def _ranges(profile: Profile) -> _TrackGroup:
+    events, names = _named(profile.ranges)
+    threads = column_of((profile.ranges,), "thread")
+    return _TrackGroup(
+        events,
+        threads,
+        lambda row: f"ranges, thread {threads[row]}",
+        lambda code: clipped(names[code], _NAME_WIDTH),
+        np.full(len(names), colours.RANGE, object),
+        "range",
+        depth=4,
+    )
+
+
+def _calls(profile: Profile, listed: Table, unlisted: Table) -> _TrackGroup:
+    """A call that is a wait too is drawn once, as a wait."""
+    waits = profile._waits
+    events, names = _named(unlisted, profile.calls)
+    threads = column_of((unlisted, profile.calls), "thread")
+    events.codes[len(unlisted) + listed["call"]] = listed._text("name").codes
+    palette = np.full(len(names), colours.CALL, object)
+    palette[: len(waits._text("name").values)] = colours.WAIT
+    return _TrackGroup(
+        events,
+        threads,
+        lambda row: f"calls, thread {threads[row]}",
+        lambda code: clipped(names[code], _NAME_WIDTH),
+        palette,
+        "call",
+    )
+
+
+def _streams(profile: Profile) -> list[_TrackGroup]:
+    """Replayed runs get tracks of their own, so that no bar mixes them with traced ones."""
+    tables = (profile.kernels, profile.transfers)
+    events, names = _named(*tables)
+    devices, streams = column_of(tables, "device"), column_of(tables, "stream")
+    texts = [table._text("backend") for table in tables]
+    backends = sorted({name for text in texts for name in text.values})
+    backend = np.zeros(len(events), np.int16)
+    if len(backends) > 1:
+        codes = (
+            np.array([*map(backends.index, text.values)], np.int16)[text.codes] for text in texts
+        )
+        backend = np.concatenate([*codes])
+    keys = streams
+    if backend.any() or (devices != devices[:1]).any():
+        keys = (((backend.astype(np.int64) << 24) + devices) << 32) + streams
+    kernels = colours.kernel_colours(profile.kernels)
+
+    def device_of(row: int) -> str:
+        return f"{clipped(backends[backend[row]], 12)}:{devices[row]}"
+
+    def label_of(row: int) -> str:
+        return f"{device_of(row)} stream {streams[row]}"
+
+    def name_of(code: int) -> str:
+        return short_name(names[code]) if code < len(kernels) else clipped(names[code], _NAME_WIDTH)
+
+    palette = np.r_[kernels, np.full(len(names) - len(kernels), colours.TRANSFER, object)]
+    group = _TrackGroup(events, keys, label_of, name_of, palette, "event", "streams", most_tracks=8)
+    replayed = replayed_runs(profile.kernels)
+    if not len(replayed):
+        return [group]
+    traced = np.delete(np.arange(len(events)), replayed)
+    return [
+        replace(
+            group,
+            events=events[traced],
+            keys=keys[traced],
+            label_of=lambda row: label_of(traced[row]),
+        ),
+        _TrackGroup(
+            events[replayed],
+            keys[replayed] - streams[replayed],
+            lambda row: f"{device_of(replayed[row])} replayed{REPLAYED}",
+            lambda code: f"{name_of(code)} (replayed)",
+            palette,
+            "replayed run",
+            "devices",
+        ),
+    ]
+
+
+def _named(*tables: Table) -> tuple[Events, Array]:
+    """The tables' events, with codes that index the tables' names laid end to end."""
+    texts = [table._text("name") for table in tables]
+    codes, row = np.concatenate([text.codes for text in texts], dtype=np.int32), 0
+    for text in texts[:-1]:
+        row += len(text)
+        codes[row:] += len(text.values)
+    return _events(tables, codes), np.concatenate([text.values for text in texts])
+
+
+def _events(tables: tuple[Table, ...], codes: Array) -> Events:
+    starts, ends = (
+        np.ascontiguousarray(column_of(tables, edge)) for edge in ("start_ns", "end_ns")
+    )
+    # Lanes are searched by end time, so one record that ends before it starts would hide others.
+    return Events(starts, np.maximum(starts, ends) if (ends < starts).any() else ends, codes)

@@ -1,0 +1,69 @@
+import statistics
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gpuprof_nb as gp
+from gpuprof_nb._analysis.summary import summarise
+from gpuprof_nb._model.intervals import contains, length, union
+from gpuprof_nb._model.table import Table, Text
+
+
+@given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 12))))
+def test_a_union_covers_the_same_moments_as_its_intervals(spans):
+    starts, lengths = np.array(spans, np.int64).reshape(-1, 2).T
+    moments = {time for start, size in spans for time in range(start, start + size)}
+    merged = union(starts, starts + lengths)
+    assert (merged[0][1:] > merged[1][:-1]).all()
+    assert length(merged) == len(moments)
+    assert set(np.flatnonzero(contains(*merged, np.arange(80)))) == moments
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 10**12))))
+def test_the_summary_agrees_with_plain_statistics(runs):
+    durations = np.array([duration for _, duration in runs], np.int64)
+    names = Text.of(name for name, _ in runs)
+    rows = summarise(Table({"name": names, "start_ns": durations * 0, "end_ns": durations}))
+    assert sorted(rows["name"]) == sorted({name for name, _ in runs})
+    assert rows["total_ns"].tolist() == sorted(rows["total_ns"], reverse=True)
+    for row in rows.to_arrow().to_pylist():
+        own = [duration for name, duration in runs if name == row["name"]]
+        assert (row["count"], row["total_ns"]) == (len(own), sum(own))
+        assert (row["min_ns"], row["max_ns"]) == (min(own), max(own))
+        assert row["median_ns"] == statistics.median(own)
+        assert row["std_ns"] == pytest.approx(statistics.pstdev(own), abs=1e-3)
+        assert row["share"] == pytest.approx(sum(own) / max(durations.sum(), 1))
+
+
+def test_an_empty_profile_has_empty_tables():
+    profile = gp.Profile()
+    tables = [profile.kernels, profile.transfers, profile.summary(), profile.lines()]
+    assert [(len(t), len(t.to_pandas()), t.to_arrow().num_rows) for t in tables] == [(0, 0, 0)] * 4
+
+
+@pytest.mark.parametrize("key", [0, slice(3), ["name"], np.array([True])], ids=repr)
+def test_picking_rows_of_a_table_says_how_to(key):
+    with pytest.raises(gp.ProfilerError, match="to_pandas"):
+        gp.Profile().kernels[key]
+
+
+def test_a_profile_given_for_a_path_is_named_by_its_type():
+    profile = gp.Profile()
+    for misuse in (gp.load, lambda given: gp.load([given]), profile.save):
+        with pytest.raises(gp.ProfilerError, match=r"not Profile\.$"):
+            misuse(profile)
+
+
+def test_an_unknown_column_lists_the_known_ones():
+    with pytest.raises(gp.ProfilerError, match="The columns are: name, start_ns"):
+        gp.Profile().ranges["nmae"]
+
+
+@given(st.lists(st.sampled_from(["", "a", "ab", "b"])), st.sampled_from(["", "a", "c"]))
+def test_text_finds_the_rows_that_a_test_of_each_row_finds(strings, wanted):
+    # A slice keeps strings that none of its rows holds.
+    text, strings = Text.of(strings)[1:], strings[1:]
+    assert text.equals(wanted).tolist() == [string == wanted for string in strings]
+    assert text.where(lambda string: wanted in string).tolist() == [wanted in s for s in strings]

@@ -1,0 +1,122 @@
+"""The CUDA collector's logic, against stand_ins/cupti.cpp. tests/gpu has the checks on hardware."""
+
+import ctypes
+import sys
+from types import SimpleNamespace
+
+import pytest
+from machine import has_nvidia_driver
+from paths import SUPPORT
+from shell import faults, launches
+from stand_in_processes import built
+
+import gpuprof_nb as gp
+
+pytestmark = pytest.mark.own_process
+
+
+@pytest.fixture
+def driver(tmp_path_factory, monkeypatch, cuda_headers):
+    if has_nvidia_driver():
+        pytest.skip("the real driver is here")
+    sources = {"libcuda.so.1": SUPPORT / "stand_ins/cupti.cpp"}
+    library = built(tmp_path_factory, sources, f"-I{cuda_headers}") / "libcuda.so.1"
+    monkeypatch.setenv("GPUPROF_CUPTI", str(library))
+    return ctypes.CDLL(str(library))
+
+
+def variable(driver, name):
+    return ctypes.c_int.in_dll(driver, name)
+
+
+def test_kernels_are_demangled_waited_for_and_tied_to_lines(driver, notebook):
+    notebook["driver"] = driver
+    body = """
+        driver.launch(b"_Z5scaleIfEvPT_")
+        gp.pause(); driver.launch(b"unseen"); gp.resume()
+        driver.cuCtxSynchronize()
+        driver.launch(b"f")
+    """
+    for cells in (1, 2):
+        profile = notebook.profile(body)
+        assert launches(profile) == [("void scale<float>(float*)", 2), ("f", 5)]
+        assert (profile.dropped, faults(profile.notes)) == (0, [])
+        assert variable(driver, "finalized").value == cells
+    kernels = profile.kernels
+    assert (kernels["block_x"] * kernels["registers"]).tolist() == [65536] * 2
+    assert (kernels["threads"][0], kernels["shared_bytes"][0]) == (8192, 128)
+    assert profile.calls["name"].tolist() == [
+        "cuLaunchKernel",
+        "cuCtxSynchronize",
+        "cuLaunchKernel",
+    ]
+    assert variable(driver, "calls_without_subscription").value == 0
+
+
+def test_lost_records_are_counted_once(driver):
+    variable(driver, "room_for_records").value = 2
+    with gp.Session() as session:
+        for _ in range(5):
+            driver.launch(b"f")
+    assert (len(session.profile.kernels), session.profile.dropped) == (2, 3)
+
+
+def test_another_subscriber_is_left_alone_and_named(driver):
+    variable(driver, "other_subscriber").value = 1
+    with gp.Session() as session:
+        driver.launch(b"f")
+    assert "Another profiler or debugger holds CUPTI" in faults(session.profile.notes)[0]
+    with pytest.raises(gp.ProfilerError, match="holds CUPTI"):
+        gp.Session(backend="cuda").start()
+    assert variable(driver, "calls_without_subscription").value == 0
+    assert variable(driver, "finalized").value == 0
+
+
+def test_a_running_torch_profiler_is_named(driver, monkeypatch):
+    profiler = SimpleNamespace(_is_profiler_enabled=True)
+    monkeypatch.setitem(sys.modules, "torch.autograd.profiler", profiler)
+    with pytest.raises(gp.ProfilerError, match=r"torch\.profiler is running"):
+        gp.Session(backend="cuda").start()
+
+
+def test_cupti_is_handed_to_a_torch_profiler_that_starts_in_mid_session(driver, monkeypatch):
+    finalized = variable(driver, "finalized")
+    profiler = SimpleNamespace(_prepare_profiler=lambda: finalized.value)
+    monkeypatch.setitem(sys.modules, "torch.autograd.profiler", profiler)
+    for turn in (1, 2):
+        with gp.Session() as session:
+            driver.launch(b"ours")
+            assert profiler._prepare_profiler() == turn
+            driver.launch(b"theirs")
+        assert session.profile.kernels["name"].tolist() == ["ours"]
+        assert ["only until torch.profiler" in note for note in faults(session.profile.notes)] == [
+            True
+        ]
+    assert variable(driver, "calls_without_subscription").value == 0
+
+
+def test_cupti_stays_attached_where_detaching_would_crash_graphs(driver):
+    variable(driver, "version").value = 22  # CUDA 12.4
+    for _ in range(2):
+        with gp.Session() as session:
+            driver.launch(b"f")
+        assert len(session.profile.kernels) == 1
+    assert variable(driver, "finalized").value == 0
+
+
+@pytest.mark.parametrize("mode", ["counters", "metrics", "pc"])
+def test_without_permission_the_cell_is_still_traced_and_the_fix_is_given(driver, mode):
+    with gp.Session(backend="cuda", **{mode: True}) as session:
+        driver.launch(b"f")
+    assert session.profile.kernels["name"].tolist() == ["f"]
+    assert any("administrators only" in note for note in faults(session.profile.notes))
+    assert "NVreg_RestrictProfilingToAdminUsers=0" in gp.devices()[0].why_not[mode]
+
+
+@pytest.mark.parametrize("flags", ["--counters --pc", "--metrics --pc", "--counters --metrics"])
+def test_modes_that_the_hardware_cannot_combine_are_refused_before_the_cell(
+    driver, notebook, flags
+):
+    error = notebook.attempt(f"%%gpuprofile {flags}\nran = True").error_in_exec
+    assert "cannot be combined on cuda" in str(error)
+    assert "ran" not in notebook

@@ -1,0 +1,29 @@
+"""Records the sample of the current file format: python tests/support/record_profile.py OUTPUT
+
+It has every table. One GPU cannot collect all modes at once, so it joins three sessions.
+"""
+
+import sys
+
+import cupy
+
+import gpuprof_nb as gp
+from gpuprof_nb._model.joining import joined
+
+SOURCE = """\
+extern "C" __global__ void waves(float* values) {
+  float x = values[threadIdx.x];
+  for (int i = 0; i < 5000; ++i) x = x * x * 0.5f + __sinf(x);
+  values[threadIdx.x] = x;
+}
+"""
+
+if __name__ == "__main__":
+    kernel, values, parts = cupy.RawKernel(SOURCE, "waves", ("-lineinfo",)), cupy.ones(256, "f"), []
+    for mode in ({"counters": "default,roofline"}, {"metrics": "1ms"}, {"pc": True}):
+        with gp.Session(backend="cuda", **mode) as session, gp.range(next(iter(mode))):
+            for _ in range(10):
+                kernel((1056,), (256,), (values,))
+            values.get()
+        parts.append(session.profile)
+    joined(parts).save(sys.argv[1])
