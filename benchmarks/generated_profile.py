@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.profile import TABLES, Profile, Source
-from gpuprof_nb._model.table import Array, Table, Text
+from gpuprof_nb._model import TABLES, Array, Device, Profile, Source, Table, Text
 
 _ORIGIN = 1_700_000_000_000_000_001
 _NAMES, _STREAMS, _THREADS = 200, 4, 2

@@ -16,7 +16,7 @@ from generated_profile import generated_profile
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.ranks import Digest
-from gpuprof_nb._model.process import Process
+from gpuprof_nb._model import Process
 from gpuprof_nb._views.page import page_of
 
 _HEADINGS = (

@@ -12,7 +12,7 @@ from generated_profile import generated_profile
 from playwright.sync_api import Error
 from timeline_browser import chromium_page, clock_ms, zoom_ms
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 
 _PATIENCE_MS = 30_000
 _REPORT_DRAWN = "clock.watchFor('drawn', 'body.drawn', 0); document.body.classList.add('drawn');"

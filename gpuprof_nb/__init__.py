@@ -8,8 +8,7 @@ from ._capture.backends import counters, devices
 from ._capture.controls import pause, resume
 from ._capture.controls import range as range
 from ._capture.session import Session
-from ._model.errors import ProfilerError
-from ._model.profile import Profile
+from ._model import Profile, ProfilerError
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell

@@ -97,5 +97,9 @@ if(NOT GPUPROF_SANITIZER)
   add_folder(SYCL)
 endif()
 
+add_custom_command(OUTPUT gpuprof.ffi DEPENDS include/gpuprof.h include/emit_ffi.py
+  COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/include/emit_ffi.py gpuprof.ffi)
+add_custom_target(declarations ALL DEPENDS gpuprof.ffi)
+
 install(TARGETS gpuprof DESTINATION gpuprof_nb/_capture)
-install(FILES include/gpuprof.h DESTINATION gpuprof_nb/_capture)
+install(FILES ${CMAKE_BINARY_DIR}/gpuprof.ffi DESTINATION gpuprof_nb/_capture)

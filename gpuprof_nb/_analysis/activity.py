@@ -6,10 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.groups import distinct_in
 from gpuprof_nb._model.intervals import Intervals, length, union, union_of, without
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table
 
 _COMMUNICATION = re.compile(r"^(void )?([nr]ccl|msccl|oneccl|nvshmem)", re.IGNORECASE)
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.groups import batches
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def columns_by_name(kernels: Table, *columns: str) -> Array:
 def limit_by_name(kernels: Table) -> Array:
     """What limited occupancy for most of each kernel's time, or an empty string."""
     names = kernels._text("name")
-    if "occupancy_limit" not in kernels or not len(kernels):
+    if not len(kernels):
         return np.full(len(names.values), "", object)
     limits = kernels._text("occupancy_limit")
     times = np.zeros((len(names.values), len(limits.values)))

@@ -2,9 +2,8 @@
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Profile, Table, Text
 from gpuprof_nb._model.groups import sum_by
-from gpuprof_nb._model.profile import Profile, SampledCode
-from gpuprof_nb._model.table import Array, Table, Text
 
 
 def hot_lines(profile: Profile) -> Table:
@@ -29,7 +28,7 @@ def hot_lines(profile: Profile) -> Table:
             "name": top._text("name"),
             "file": top._text("file"),
             "line": top["line"],
-            "source": Text.of(source_line(profile._code, file, line) for file, line in sources),
+            "source": Text.of(profile._code.text(file, line) for file, line in sources),
             "count": counts[order],
             "share": counts[order] / totals[top._text("name").codes],
             "reason": Text(commonest, reasons.values),
@@ -43,8 +42,3 @@ def counts_by_reason(samples: Table, places: Array, size: int) -> Array:
     width = len(reasons.values)
     cells = places.astype(np.int64) * width + reasons.codes
     return sum_by(cells, samples["count"], size * width).reshape(size, width)
-
-
-def source_line(code: SampledCode, file: str, line: int) -> str:
-    lines = code.files.get(file, ())
-    return lines[line - 1] if 0 < line <= len(lines) else ""

@@ -2,10 +2,9 @@
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Profile, Source, Table, Text
 from gpuprof_nb._model.groups import batches, group, sum_by
 from gpuprof_nb._model.intervals import outermost
-from gpuprof_nb._model.profile import Profile, Source
-from gpuprof_nb._model.table import Array, Table, Text
 
 _COSTS = ("kernels", "gpu_ns", "transfers", "transfer_ns", "wait_ns", "replayed")
 

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Profile, Table, Text
 from gpuprof_nb._model.groups import distinct_in, rows_of, sum_by
 from gpuprof_nb._model.intervals import innermost, union
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table, Text, concatenated
+from gpuprof_nb._model.table import concatenated
 
 MODULE_PREFIX = "nn.Module: "
 _KINDS = {"operator": re.compile(r"^\w+::\w"), "module": re.compile(f"^{MODULE_PREFIX}")}

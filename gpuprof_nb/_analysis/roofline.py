@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Profile
 from gpuprof_nb._model.groups import sum_by
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array
 from .counters import counter_of_runs
 
 _PIPES = {"fp32": "FP32", "fp64": "FP64", "tensor": "Tensor"}

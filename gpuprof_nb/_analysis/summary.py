@@ -2,15 +2,8 @@
 
 import numpy as np
 
+from gpuprof_nb._model import Table, Text
 from gpuprof_nb._model.groups import batches, count_by, sort_by, sum_by
-from gpuprof_nb._model.table import Array, Table, Text
-
-
-def replayed_runs(kernels: Table) -> Array:
-    """The rows whose time was measured under replay, and so is not a traced time."""
-    if "replayed" not in kernels:
-        return np.empty(0, np.int64)
-    return np.flatnonzero(kernels["replayed"])
 
 
 def summarise(kernels: Table) -> Table:
@@ -39,6 +32,8 @@ def summarise(kernels: Table) -> Table:
             "min_ns": ordered[first],
             "max_ns": ordered[first + count - 1],
             "share": totals[rows] / max(int(totals.sum()), 1),
-            "replayed": np.bincount(names.codes[replayed_runs(kernels)], minlength=groups)[rows],
+            "replayed": np.bincount(
+                names.codes[np.flatnonzero(kernels["replayed"])], minlength=groups
+            )[rows],
         }
     )

@@ -11,8 +11,7 @@ from dataclasses import replace
 from enum import Enum
 from typing import TYPE_CHECKING
 
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile, ProfilerError
 from . import backends, memory_cap, native
 from .assembly.records import Records
 from .assembly.trace import Capture, assemble

@@ -5,7 +5,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from gpuprof_nb._model.errors import ProfilerError, suggestion
+from gpuprof_nb._model import ProfilerError
+from gpuprof_nb._model.errors import suggestion
 from . import native
 from .backends.base import Backend
 from .backends.counter_sets import SETS, Counter, reads_of

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
 
 _LARGEST_LIST_BYTES = 16 << 20
 _BRACKETS = re.compile(r"<[^<>()]*>|\([^<>()]*\)")

@@ -1,6 +1,5 @@
 """The C boundary, as Python functions that raise `ProfilerError`."""
 
-import ctypes
 import json
 import os
 import sys
@@ -13,9 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import Array, ProfilerError, Text
 from gpuprof_nb._model.runtimes import runtime_of
-from gpuprof_nb._model.table import Array, Text
 
 
 def _find_library() -> Path:
@@ -32,13 +30,11 @@ _STATED_LAYERS = ("sycl", "ur", "level_zero", "cuda")
 @cache
 def load() -> tuple[Any, Any]:
     """cffi's two handles: one for C types, and one for the library's functions and constants."""
-    import cffi
-
-    ffi = cffi.FFI()
+    names: dict[str, Any] = {}
     try:
-        header = LIBRARY.with_name("gpuprof.h").read_text("utf-8").splitlines()
-        ffi.cdef("\n".join(line for line in header if not line.startswith("#")))
-        return ffi, ffi.dlopen(str(LIBRARY))
+        # The build wrote it from gpuprof.h.
+        exec(LIBRARY.with_name("gpuprof.ffi").read_bytes(), names)
+        return names["ffi"], names["ffi"].dlopen(str(LIBRARY))
     except OSError as error:
         raise ProfilerError(
             f"The collectors cannot be loaded, so nothing can be profiled here ({error}). "
@@ -99,14 +95,10 @@ def ask(backend: str, question: str, *arguments: object) -> Any:
 
 def loaded(prefix: str) -> list[str]:
     """The paths of the libraries in this process whose file names start so."""
-    answer = ctypes.c_char_p()
-    with suppress(OSError):  # Without the collectors, no library matters.
-        _plain_library(LIBRARY).gp_loaded_libraries(os.fsencode(prefix), ctypes.byref(answer))
-    return list(json.loads(os.fsdecode(answer.value or b"[]")))
-
-
-# %load_ext asks what is loaded, and would take half as long again if cffi had to parse the header.
-_plain_library = cache(ctypes.CDLL)
+    with suppress(ProfilerError):  # Without the collectors, no library matters.
+        answer = call_for("char*", "loaded_libraries", os.fsencode(prefix))
+        return list(json.loads(os.fsdecode(load()[0].string(answer))))
+    return []
 
 
 def create_session(**options: object) -> int:

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from gpuprof_nb._files.target import Target
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.process import Process
+from gpuprof_nb._model import Process, ProfilerError
 from . import backends, native
 from .backends import counters
 from .backends.base import MODES, Interval

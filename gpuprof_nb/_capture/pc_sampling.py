@@ -6,12 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Profile, ProfilerError, Table
 from gpuprof_nb._model.device import SamplingMethod
-from gpuprof_nb._model.errors import ProfilerError
 from gpuprof_nb._model.groups import sum_by
 from gpuprof_nb._model.intervals import contains, union
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table
 from . import native
 from .assembly.records import Records
 from .assembly.sample_tables import SampleTables

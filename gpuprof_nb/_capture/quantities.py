@@ -6,7 +6,7 @@ from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
 
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
 from .backends.base import Interval
 
 _FORM = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*(\w*)\s*")

@@ -7,9 +7,8 @@ from collections.abc import Callable
 from importlib import import_module
 
 from gpuprof_nb._files.target import Target
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import Profile, ProfilerError
 from gpuprof_nb._model.joining import joined
-from gpuprof_nb._model.profile import Profile
 from . import memory_cap, native
 from .assembly.records import Records
 from .assembly.stream_parts import split_ready

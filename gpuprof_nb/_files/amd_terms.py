@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpuprof_nb._analysis.occupancy import published_limits
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.table import Array, Text
-from .events import Columns
+from gpuprof_nb._model import Array, Device, Text
+from .imported import Columns
 
 BACKEND = "rocm"
 FLAT_SHAPES = "The file gives only the total size of each grid and block, so all of it is in x."

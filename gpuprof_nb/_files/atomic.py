@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
 
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
 
 
 def write_error(path: Path, error: OSError) -> ProfilerError:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from . import archive
 from .decoding import text_of
 from .input import Input

@@ -13,10 +13,9 @@ from tqdm import tqdm
 from gpuprof_nb._analysis.ranks import Member, MergedProfile, digest_of, merged
 from gpuprof_nb._analysis.ranks.members import ranks_named
 from gpuprof_nb._analysis.ranks.relabelling import Numbering
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import Process, Profile, ProfilerError
 from gpuprof_nb._model.joining import joined
-from gpuprof_nb._model.process import Process
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model.units import listed
 from .imported import NO_WORK
 
 _Load = Callable[[Path], Profile]
@@ -153,5 +152,4 @@ def _natural_order(path: Path) -> tuple[bool, list[str]]:
 
 
 def _names(paths: Sequence[Path]) -> str:
-    more = f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else ""
-    return ", ".join(path.name for path in paths[:_NAMED]) + more
+    return listed([path.name for path in paths], _NAMED)

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, cast
 
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile, ProfilerError
 from . import archive, chrome, databases, delimited, embedded
 from .folders import load_files, load_folder
 from .input import Input

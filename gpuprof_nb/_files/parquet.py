@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpuprof_nb._model.table import Array, Column, Table, Text
+from gpuprof_nb._model import Array, Table, Text
+from gpuprof_nb._model.table import Column
 
 # These mostly rise in small steps.
 _DELTAS = ("start_ns", "end_ns", "time_ns", "correlation", "kernel")

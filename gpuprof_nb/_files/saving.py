@@ -3,16 +3,15 @@
 import gzip
 from typing import BinaryIO, cast
 
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.profile import PUBLIC_TABLES, Profile
-from gpuprof_nb._model.table import Table
+from gpuprof_nb._model import Profile, ProfilerError, Table
+from gpuprof_nb._model.schema import PUBLIC_TABLES
 from . import archive, chrome, delimited
 from .atomic import replacing
+from .delimited.parsing.header import SEPARATORS
 from .parquet import write_parquet
 from .target import Target
 
 _DERIVED = ("summary", "lines", "hot_lines", "operators", "ranks")
-_SEPARATORS = (",", ";", "\t", "|")
 
 
 def save(
@@ -23,7 +22,7 @@ def save(
     if separator is not None and target.ending not in (".csv", ".occupancy"):
         raise ProfilerError("Only .csv and .occupancy files have a separator. Leave it out.")
     separator = {None: ",", "tab": "\t", "\\t": "\t"}.get(separator, separator)
-    if separator not in _SEPARATORS:
+    if separator not in SEPARATORS:
         raise ProfilerError(f'The separator must be ",", ";", "|" or "tab", not {separator!r}.')
 
     with replacing(target.path) as file:

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
 
 ENDINGS = (".gpuprof", ".json", ".json.gz", ".csv", ".parquet", ".occupancy", ".html")
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from gpuprof_nb._model.errors import ProfilerError, suggestion
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile, ProfilerError
+from gpuprof_nb._model.errors import suggestion
 
 if TYPE_CHECKING:
     from gpuprof_nb._views.comparison import Comparison

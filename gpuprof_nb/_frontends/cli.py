@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpuprof_nb._files.target import ENDINGS
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
 from .commands.compare import add_compare_command
 from .commands.demo import demo
 from .commands.doctor import doctor

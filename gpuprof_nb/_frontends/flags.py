@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, NoReturn
 
 from gpuprof_nb._capture.options import OPTIONS
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
 
 _HELP = '"%gpuprofile?" lists the flags.'
 _WORD = re.compile(r"""\s*((?:[^\s'"]+|'[^']*'|"[^"]*")+)""")

@@ -6,10 +6,11 @@ from itertools import zip_longest
 
 import numpy as np
 
-from .profile import TABLES, Profile, SampledCode, Source, as_fields, tables_of
-from .table import Array, Table, concatenated, masked
+from .profile import Profile, SampledCode, Source
+from .schema import TABLES, as_fields, tables_of
+from .table import Array, Table, concatenated, where_known
 
-Tables = dict[str, Table]
+TableSet = dict[str, Table]
 
 REFERENCES = [
     (name, column, kind)
@@ -43,7 +44,7 @@ def joined(parts: Sequence[Profile]) -> Profile:
     )
 
 
-def repoint(tables: Tables, target: str, new_rows: Callable[[Array], Array]) -> None:
+def repoint(tables: TableSet, target: str, new_rows: Callable[[Array], Array]) -> None:
     """Updates the references to a table whose rows have moved. `new_rows` gives -1 for a lost one.
 
     A reference to a lost row is masked if its column is optional. Otherwise its own row goes too.
@@ -55,12 +56,12 @@ def repoint(tables: Tables, target: str, new_rows: Callable[[Array], Array]) -> 
         old = np.ma.filled(table[column], -1)
         rows = np.full(len(old), -1, kind.dtype)
         rows[old >= 0] = new_rows(old[old >= 0])
-        tables[name] = table._with(**{column: masked(rows, rows < 0) if kind.optional else rows})
+        tables[name] = table._with(**{column: where_known(rows) if kind.optional else rows})
         if not kind.optional and (rows < 0).any():
             keep_rows(tables, name, np.flatnonzero(rows >= 0))
 
 
-def keep_rows(tables: Tables, name: str, rows: Array) -> None:
+def keep_rows(tables: TableSet, name: str, rows: Array) -> None:
     """Leaves a table with just these rows, in this order."""
     places = np.full(len(tables[name]), -1)
     places[rows] = np.arange(len(rows))
@@ -68,7 +69,7 @@ def keep_rows(tables: Tables, name: str, rows: Array) -> None:
     repoint(tables, name, places.take)
 
 
-def _joined_tables(parts: list[Tables]) -> Tables:
+def _joined_tables(parts: list[TableSet]) -> TableSet:
     for target in {kind.refers_to for _, _, kind in REFERENCES}:
         first = 0
         for part in parts:

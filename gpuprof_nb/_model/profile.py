@@ -7,31 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .device import Device
 from .errors import ProfilerError
 from .process import Process
-from .schema import (
-    CALL,
-    DEVICE,
-    FLAG,
-    INSTRUCTION,
-    INT32,
-    INT64,
-    LAUNCH_SHAPE,
-    RATIO,
-    SIZE,
-    SPAN,
-    TEXT,
-    THREAD,
-    TIME,
-    VALUE,
-    WORK,
-    ColumnType,
-    TableSpec,
-    table,
-)
+from .schema import Tables
 from .table import Table
 
 if TYPE_CHECKING:
@@ -64,41 +43,13 @@ class SampledCode:
     """The lines of each file that a `file` column names. Those far from any kernel are blank."""
     lost_samples: int = 0
 
+    def text(self, file: str, line: int) -> str:
+        return Source(self.files.get(file, ())).text(line)
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Profile:
+class Profile(Tables):
     """What a session collected. Times are int64 nanoseconds on the host's monotonic clock."""
-
-    kernels: Table = table(
-        WORK
-        | dict.fromkeys(LAUNCH_SHAPE, SIZE)
-        | {"graph": INT32, "replayed": FLAG}
-        | {"occupancy": RATIO, "occupancy_limit": TEXT, "waves": RATIO, "unit_fill": RATIO},
-        since=1,
-        ordered_by="start_ns",
-    )
-    transfers: Table = table(WORK | {"bytes": SIZE}, since=1, ordered_by="start_ns")
-    calls: Table = table(CALL, since=1, ordered_by="start_ns")
-    ranges: Table = table(SPAN | {"thread": THREAD}, since=1, ordered_by="start_ns")
-    counters: Table = table(
-        {"kernel": ColumnType(np.int64, refers_to="kernels")}
-        | {"name": TEXT, "value": VALUE, "unit": TEXT},
-        since=1,
-    )
-    samples: Table = table(INSTRUCTION | {"reason": TEXT, "count": INT64}, since=1)
-    metrics: Table = table(
-        {"name": TEXT, "time_ns": TIME, "backend": TEXT, "device": DEVICE}
-        | {"value": VALUE, "unit": TEXT},
-        since=1,
-    )
-    # The calls that blocked on a device, kept whichever calls the user chose to list.
-    _waits: Table = table(CALL, since=1)
-    # Likewise the calls that allocate, free or load code, where they are not among the listed.
-    _resource_calls: Table = table(CALL, since=2, name="chores")
-    # When the session was collecting. With no rows, that is from `start_ns` to `end_ns`.
-    _windows: Table = table({"start_ns": TIME, "end_ns": TIME}, since=2)
-    # Every instruction of each sampled kernel, where it could be disassembled.
-    _instructions: Table = table(INSTRUCTION | {"text": TEXT}, since=1)
 
     start_ns: int = 0
     end_ns: int = 0
@@ -218,17 +169,3 @@ class Profile:
         from gpuprof_nb._views.notebook import show
 
         show(self)
-
-
-TABLES = {spec.name: spec for spec in vars(Profile).values() if isinstance(spec, TableSpec)}
-PUBLIC_TABLES = tuple(name for name, spec in TABLES.items() if spec.is_public)
-FORMAT_VERSION = max(spec.since for spec in TABLES.values())
-
-
-def tables_of(profile: Profile) -> dict[str, Table]:
-    return {name: getattr(profile, spec.attribute) for name, spec in TABLES.items()}
-
-
-def as_fields(tables: Mapping[str, object]) -> dict[str, Any]:
-    """Tables by their stored names, as keywords for `Profile` or `dataclasses.replace`."""
-    return {TABLES[name].attribute: each for name, each in tables.items()}

@@ -1,4 +1,4 @@
-"""How a table is declared. Joining, streaming, merging, saving and export follow from this."""
+"""Declares each table. Joining, streaming, merging, saving and export follow from this."""
 
 from __future__ import annotations
 
@@ -89,5 +89,55 @@ class TableSpec:
 
 
 def table(columns: Mapping[str, ColumnType], *, since: int, **details: str) -> Any:
-    """Declares a field of `Profile` as a table. The arguments are those of `TableSpec`."""
+    """Declares a field of `Tables` as a table. The arguments are those of `TableSpec`."""
     return TableSpec(columns, since, **details)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Tables:
+    """The tables of a profile."""
+
+    kernels: Table = table(
+        WORK
+        | dict.fromkeys(LAUNCH_SHAPE, SIZE)
+        | {"graph": INT32, "replayed": FLAG}
+        | {"occupancy": RATIO, "occupancy_limit": TEXT, "waves": RATIO, "unit_fill": RATIO},
+        since=1,
+        ordered_by="start_ns",
+    )
+    transfers: Table = table(WORK | {"bytes": SIZE}, since=1, ordered_by="start_ns")
+    calls: Table = table(CALL, since=1, ordered_by="start_ns")
+    ranges: Table = table(SPAN | {"thread": THREAD}, since=1, ordered_by="start_ns")
+    counters: Table = table(
+        {"kernel": ColumnType(np.int64, refers_to="kernels")}
+        | {"name": TEXT, "value": VALUE, "unit": TEXT},
+        since=1,
+    )
+    samples: Table = table(INSTRUCTION | {"reason": TEXT, "count": INT64}, since=1)
+    metrics: Table = table(
+        {"name": TEXT, "time_ns": TIME, "backend": TEXT, "device": DEVICE}
+        | {"value": VALUE, "unit": TEXT},
+        since=1,
+    )
+    # The calls that blocked on a device, kept whichever calls the user chose to list.
+    _waits: Table = table(CALL, since=1)
+    # Likewise the calls that allocate, free or load code, where they are not among the listed.
+    _resource_calls: Table = table(CALL, since=2, name="chores")
+    # When the session was collecting. With no rows, that is from `start_ns` to `end_ns`.
+    _windows: Table = table({"start_ns": TIME, "end_ns": TIME}, since=2)
+    # Every instruction of each sampled kernel, where it could be disassembled.
+    _instructions: Table = table(INSTRUCTION | {"text": TEXT}, since=1)
+
+
+TABLES = {spec.name: spec for spec in vars(Tables).values() if isinstance(spec, TableSpec)}
+PUBLIC_TABLES = tuple(name for name, spec in TABLES.items() if spec.is_public)
+FORMAT_VERSION = max(spec.since for spec in TABLES.values())
+
+
+def tables_of(profile: Tables) -> dict[str, Table]:
+    return {name: getattr(profile, spec.attribute) for name, spec in TABLES.items()}
+
+
+def as_fields(tables: Mapping[str, object]) -> dict[str, Any]:
+    """Tables by their stored names, as keywords for `Profile` or `dataclasses.replace`."""
+    return {TABLES[name].attribute: each for name, each in tables.items()}

@@ -75,6 +75,11 @@ def masked(values: Array, unknown: Array) -> Array:
     return np.ma.MaskedArray(values, unknown if unknown.any() else np.ma.nomask)
 
 
+def where_known(values: Array) -> Array:
+    """Masks the negative values, which stand for unknown ones."""
+    return masked(values, values < 0)
+
+
 class Table:
     """Rows of a profile. A value that was not measured is masked (see `numpy.ma`)."""
 
@@ -153,6 +158,11 @@ class Table:
 
     def _with(self, **columns: Column) -> Table:
         return Table(self._columns | columns)
+
+    def _rows(self) -> list[dict[str, Any]]:
+        """With None for what was not measured."""
+        columns = (self[name].tolist() for name in self._columns)
+        return [dict(zip(self._columns, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def _durations(self) -> Array:
         durations: Array = self["end_ns"] - self["start_ns"]

@@ -1,5 +1,7 @@
 """Durations, counts, shares and other quantities as people read them."""
 
+from collections.abc import Sequence
+
 SEPARATOR = " · "
 """What stands between the figures on one line."""
 REPLAYED = "†"
@@ -38,6 +40,11 @@ def instant(ns: int) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def replay_mark(replayed: object) -> str:

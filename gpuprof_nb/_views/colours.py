@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Table
 from gpuprof_nb._model.groups import sum_by
-from gpuprof_nb._model.table import Array, Table
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 _PALETTE = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00")
@@ -24,9 +24,9 @@ GRID = "rgba(128,128,128,0.25)"
 
 
 def kernel_colours(kernels: Table) -> Array:
-    """A colour per distinct name. Only the costliest get their own: more would look alike."""
+    """A colour per distinct name."""
     names = kernels._text("name")
-    return _by_cost(sum_by(names.codes, kernels._durations(), len(names.values)))
+    return by_weight(sum_by(names.codes, kernels._durations(), len(names.values)))
 
 
 def summary_colours(summary: Table) -> Array:
@@ -34,20 +34,15 @@ def summary_colours(summary: Table) -> Array:
     names = summary._text("name")
     totals = np.zeros(len(names.values), np.int64)
     totals[names.codes] = summary["total_ns"]
-    return _by_cost(totals)
+    return by_weight(totals)
 
 
-def _by_cost(totals: Array) -> Array:
-    costliest = np.argsort(-totals, kind="stable")[: len(_PALETTE)]
-    colours = np.full(len(totals), OTHER_KERNEL, object)
-    colours[costliest] = _PALETTE[: len(costliest)]
+def by_weight(weights: Array) -> Array:
+    """A colour for each. Only the weightiest get their own: more would look alike."""
+    weightiest = np.argsort(-weights, kind="stable")[: len(_PALETTE)]
+    colours = np.full(len(weights), OTHER_KERNEL, object)
+    colours[weightiest] = _PALETTE[: len(weightiest)]
     return colours
-
-
-def reason_colours(weights: Array) -> list[str]:
-    """A colour per stall reason. Only the weightiest get their own."""
-    colours = dict(zip(np.argsort(-weights, kind="stable").tolist(), _PALETTE, strict=False))
-    return [colours.get(code, OTHER_REASON) for code in range(len(weights))]
 
 
 @cache

@@ -10,7 +10,7 @@ from uuid import uuid4
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from .result import result_of
 from .section import Section, as_html, as_text
 

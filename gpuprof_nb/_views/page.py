@@ -4,7 +4,7 @@ import json
 
 from plotly.offline import get_plotlyjs
 
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from gpuprof_nb._model.templates import asset, render
 from .explorer.offline import offline_answers
 from .explorer.requests import Explorer, explorer_script

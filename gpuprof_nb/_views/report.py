@@ -5,7 +5,7 @@ from functools import cached_property
 from gpuprof_nb._analysis.activity import Usage
 from gpuprof_nb._analysis.findings import findings_of
 from gpuprof_nb._analysis.lines import by_line, by_site
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from .timeline.tracks import Timeline, timeline_of
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from gpuprof_nb._analysis.ranks.merging import MergedProfile
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from .ranks import overview_of
 from .report import Report
 from .section import Section, as_text

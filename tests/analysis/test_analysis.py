@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.summary import summarise
+from gpuprof_nb._model import Table, Text
 from gpuprof_nb._model.intervals import contains, length, union
-from gpuprof_nb._model.table import Table, Text
 
 
 @given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 12))))

@@ -13,9 +13,7 @@ from gpuprof_nb._analysis.occupancy import (
     what_if,
     with_occupancy,
 )
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Table, Text
+from gpuprof_nb._model import Device, Profile, Table, Text
 
 CAPABILITIES = "6.0 6.1 6.2 7.0 7.5 8.0 8.6 8.7 8.8 8.9 9.0 10.0 10.3 11.0 12.0 12.1".split()  # noqa: SIM905
 CALCULATOR = """

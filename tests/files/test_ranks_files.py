@@ -13,7 +13,7 @@ import gpuprof_nb as gp
 from gpuprof_nb._files import embedded
 from gpuprof_nb._files.archive import reader
 from gpuprof_nb._frontends.cli import main
-from gpuprof_nb._model.profile import tables_of
+from gpuprof_nb._model.schema import tables_of
 
 
 def trace(name):

@@ -14,11 +14,10 @@ import gpuprof_nb as gp
 from gpuprof_nb._analysis.ranks import Member, digest_of, merged
 from gpuprof_nb._files.archive import Appender
 from gpuprof_nb._frontends.cli import main
-from gpuprof_nb._model import schema
+from gpuprof_nb._model import TABLES, Process, Table, Text, schema
 from gpuprof_nb._model.joining import joined
-from gpuprof_nb._model.process import Process
-from gpuprof_nb._model.profile import PUBLIC_TABLES, TABLES, as_fields, tables_of
-from gpuprof_nb._model.table import Table, Text, masked
+from gpuprof_nb._model.schema import PUBLIC_TABLES, as_fields, tables_of
+from gpuprof_nb._model.table import masked
 
 ROWS = 3
 

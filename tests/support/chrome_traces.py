@@ -6,9 +6,9 @@ import numpy as np
 
 import gpuprof_nb as gp
 from gpuprof_nb._files.imported import completed
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.profile import TABLES, SampledCode, Source, tables_of
-from gpuprof_nb._model.table import Text
+from gpuprof_nb._model import TABLES, Device, Source, Text
+from gpuprof_nb._model.profile import SampledCode
+from gpuprof_nb._model.schema import tables_of
 
 
 def span(cat, name, ts, dur, pid=40, tid=41, **args):

@@ -1,6 +1,6 @@
 """Compares profiles."""
 
-from gpuprof_nb._model.profile import tables_of
+from gpuprof_nb._model.schema import tables_of
 
 
 def contents(profile):

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.profile import TABLES, Profile, Source
-from gpuprof_nb._model.table import Table, Text
+from gpuprof_nb._model import TABLES, Device, Profile, Source, Table, Text
 
 # Too large for float64 to count single nanoseconds, as a real clock can be.
 ORIGIN = 1_700_000_000_000_000_001

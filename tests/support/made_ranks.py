@@ -6,10 +6,7 @@ import numpy as np
 
 from gpuprof_nb._analysis.ranks import Digest, Member, digest_of, merged
 from gpuprof_nb._files.imported import completed
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.process import Process
-from gpuprof_nb._model.profile import Profile, Source
-from gpuprof_nb._model.table import Text
+from gpuprof_nb._model import Device, Process, Profile, Source, Text
 
 MS = 1_000_000
 ORIGIN = 1_700_000_000_000_000_001

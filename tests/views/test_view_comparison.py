@@ -14,7 +14,7 @@ from gpuprof_nb._analysis.ranks.digest import digest_of
 from gpuprof_nb._analysis.ranks.members import Member
 from gpuprof_nb._analysis.ranks.merging import merged
 from gpuprof_nb._frontends.cli import main
-from gpuprof_nb._model.process import Process
+from gpuprof_nb._model import Process
 
 US = 1000
 

@@ -10,8 +10,7 @@ from test_view_markup import elements, html_of
 from test_view_text import lines_of
 
 from gpuprof_nb._analysis.roofline import roofline_of
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.table import Text
+from gpuprof_nb._model import ProfilerError, Text
 from gpuprof_nb._model.units import quantity
 from gpuprof_nb._views.sections.roofline.figure import roofline_figure
 

@@ -5,8 +5,7 @@ from test_view_markup import elements, html_of
 from test_view_text import lines_of
 
 from gpuprof_nb._analysis.occupancy import published_limits, with_occupancy
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import Device, ProfilerError
 from gpuprof_nb._views.sections.occupancy.figure import occupancy_figure
 
 H100 = Device("cuda", 0, "H100", "gpu", _limits=published_limits("9.0", 132))

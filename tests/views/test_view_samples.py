@@ -9,7 +9,8 @@ from test_view_markup import elements, html_of
 from test_view_text import lines_of
 
 from gpuprof_nb._analysis.hot_lines import hot_lines
-from gpuprof_nb._model.profile import TABLES, Profile, SampledCode
+from gpuprof_nb._model import TABLES, Profile
+from gpuprof_nb._model.profile import SampledCode
 from gpuprof_nb._views.sections.samples.scene import samples_scene
 
 SOURCE = ["void chase(int* next) {", "  int at = next[0];", "  at = next[at];", "  sync();", "}"]

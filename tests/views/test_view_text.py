@@ -4,10 +4,8 @@ import made_profiles as made
 import numpy as np
 import pytest
 
-from gpuprof_nb._model.device import Device
+from gpuprof_nb._model import Device, Profile, Table, Text
 from gpuprof_nb._model.names import short_name
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Table, Text
 from gpuprof_nb._model.units import duration, percent
 from gpuprof_nb._views.result import result_text
 

@@ -1,6 +1,6 @@
 """What changed from one profile to another."""
 
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from .cases import cases_of
 from .caveats import caveats
 from .counters import by_counter

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Table
 from gpuprof_nb._model.groups import group
-from gpuprof_nb._model.table import Array, Table
 from .noise import LEAST_RUNS, Estimate, estimate
 
 _SHAPE = ("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z", "threads", "bytes")

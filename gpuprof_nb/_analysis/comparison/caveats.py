@@ -1,8 +1,7 @@
 """What makes two profiles less than comparable, as sentences."""
 
+from gpuprof_nb._model import Profile, Table
 from gpuprof_nb._model.names import clipped
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Table
 from gpuprof_nb._model.units import REPLAYED, counted
 
 

@@ -4,8 +4,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Table, Text
+from gpuprof_nb._model import Profile, Table, Text
 from ..counters import counters_by_name
 from .cases import case_codes, places
 from .noise import Estimate, change, estimate, judge, noise_columns

@@ -4,8 +4,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Table, Text
 from gpuprof_nb._model.groups import sum_by
-from gpuprof_nb._model.table import Array, Table, Text
 from .cases import Cases, places, presence, replayed, shapes
 from .noise import Estimate, change, judge, noise_columns, ratio
 

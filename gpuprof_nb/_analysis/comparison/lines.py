@@ -5,8 +5,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Table, Text
 from gpuprof_nb._model.groups import rows_of, sum_by
-from gpuprof_nb._model.table import Array, Table, Text
 from .cases import Cases, places, presence
 from .noise import UNKNOWN, Estimate, change, judge, noise_columns
 

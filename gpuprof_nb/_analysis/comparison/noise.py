@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array, Text
+from gpuprof_nb._model import Array, Text
 
 LEAST_RUNS = 5
 _BATCHES = 10

@@ -2,9 +2,8 @@
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Profile, Table, Text
 from gpuprof_nb._model.intervals import length, union_of
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table, Text
 from .cases import Cases, replayed
 from .noise import UNKNOWN, Estimate, change, judge, noise_columns
 

@@ -1,6 +1,6 @@
 """What to change, ranked by the time at stake."""
 
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from gpuprof_nb._model.runtimes import runtime_of
 from ..activity import Usage
 from .communication import communication_findings

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.intervals import covered_within, union_of
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table
 from gpuprof_nb._model.units import counted, duration, quantity
 from .finding import LOOP, Finding, Place, place
 

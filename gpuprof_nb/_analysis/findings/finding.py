@@ -6,8 +6,8 @@ from typing import TypedDict
 
 import numpy as np
 
+from gpuprof_nb._model import Array
 from gpuprof_nb._model.groups import batches, group
-from gpuprof_nb._model.table import Array
 from gpuprof_nb._model.units import duration
 
 LOOP = 5

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Profile
 from gpuprof_nb._model.groups import rows_of
 from gpuprof_nb._model.intervals import Intervals, covered_within
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array
 from ..activity import Usage
 from .finding import Place, place
 

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gpuprof_nb._model import TABLES, Profile, Table
 from gpuprof_nb._model.groups import batches, count_by
 from gpuprof_nb._model.intervals import union_of
 from gpuprof_nb._model.names import short_name
-from gpuprof_nb._model.profile import TABLES, Profile
 from gpuprof_nb._model.runtimes import ALLOCATES, FREES, LOADS_CODE, runtime_of
-from gpuprof_nb._model.table import Table
 from gpuprof_nb._model.units import counted, duration, percent
 from .finding import LOOP, Finding, place
 from .gaps import LAUNCH_GAP_NS, Claim, Gaps

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpuprof_nb._model.device import Device
+from gpuprof_nb._model import Array, Device, Profile, Table
 from gpuprof_nb._model.intervals import covered_within, shared
 from gpuprof_nb._model.names import short_name
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table
 from gpuprof_nb._model.units import counted, duration, percent
 from ..activity import communicates
 from ..counters import columns_by_name, counters_by_name, limit_by_name

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gpuprof_nb._model import Profile
 from gpuprof_nb._model.groups import group
 from gpuprof_nb._model.intervals import covered_within, union_of
-from gpuprof_nb._model.profile import Profile
 from gpuprof_nb._model.units import counted, duration
 from .finding import LOOP, Finding, place
 from .gaps import LAUNCH_GAP_NS, Gaps

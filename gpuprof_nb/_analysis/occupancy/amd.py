@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 from .unit import KIB, Blocks, Limits, Unit, quotient, round_up
 
 

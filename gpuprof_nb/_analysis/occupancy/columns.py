@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gpuprof_nb._model.device import Device
+from gpuprof_nb._model import Array, Device, Table, Text
 from gpuprof_nb._model.groups import compact
-from gpuprof_nb._model.table import Array, Table, Text, masked
+from gpuprof_nb._model.table import masked
 from .launches import batches_of, block_counts, blocks_of, rows_on
 from .limits import unit_of
 from .unit import RESOURCES
@@ -63,8 +63,6 @@ def _where_known(values: Array) -> Array:
 
 def occupancy_is_bound(kernels: Table) -> Array:
     """The runs whose occupancy was worked out without knowing their registers."""
-    if "occupancy" not in kernels or "registers" not in kernels:
-        return np.zeros(len(kernels), bool)
     unknown = np.ma.getmaskarray
     bound: Array = unknown(kernels["registers"]) & ~unknown(kernels["occupancy"])
     return bound

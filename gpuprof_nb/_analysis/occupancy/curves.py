@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 from .launches import blocks_of
 from .limits import unit_of
 from .unit import UNKNOWN, Blocks
 
 if TYPE_CHECKING:
-    from gpuprof_nb._model.profile import Profile
+    from gpuprof_nb._model import Profile
 
 _SHARED_STEP = 512
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuprof_nb._model.device import Device
+from gpuprof_nb._model import Array, Device, Table, Text
 from gpuprof_nb._model.groups import batches
-from gpuprof_nb._model.table import Array, Table, Text
 from .unit import UNKNOWN, Blocks
 
 Rows = Array | slice

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from gpuprof_nb._model.device import Device
+from gpuprof_nb._model import Device
 from . import amd, nvidia
 from .unit import Unit
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 from .unit import KIB, Blocks, Limits, Unit, quotient, round_up
 
 # By compute capability: threads, blocks and KiB of shared memory.

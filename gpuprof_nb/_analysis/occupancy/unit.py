@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 
 UNKNOWN = -1
 KIB = 1024

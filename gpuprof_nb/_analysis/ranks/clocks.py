@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array, Table
+from gpuprof_nb._model import Array, Table
 from gpuprof_nb._model.units import duration
 from .members import Member, ranks_named
 

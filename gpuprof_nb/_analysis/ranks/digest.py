@@ -9,13 +9,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import Array, Device, Profile, ProfilerError, Table, Text
 from gpuprof_nb._model.groups import distinct_in, group, sum_by
 from gpuprof_nb._model.intervals import Intervals, covered_within, length, union_of
-from gpuprof_nb._model.profile import PUBLIC_TABLES, Profile, tables_of
-from gpuprof_nb._model.schema import DEVICE
-from gpuprof_nb._model.table import Array, Column, Table, Text
+from gpuprof_nb._model.schema import DEVICE, PUBLIC_TABLES, tables_of
+from gpuprof_nb._model.table import Column
 from ..activity import Activity, Usage, communicates
 from ..findings import Finding, findings_of
 from ..findings.gaps import Gaps

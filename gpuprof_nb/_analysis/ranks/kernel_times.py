@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Table, Text
 from gpuprof_nb._model.groups import group, sum_by
-from gpuprof_nb._model.table import Array, Table, Text, concatenated
+from gpuprof_nb._model.table import concatenated
 
 # Each bucket is this much longer than the last, so its middle is within 1% of all that it holds.
 _GROWTH = 1.02

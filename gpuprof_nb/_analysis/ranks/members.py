@@ -6,9 +6,8 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.process import Process
-from gpuprof_nb._model.profile import Profile, tables_of
+from gpuprof_nb._model import Process, Profile, ProfilerError
+from gpuprof_nb._model.schema import tables_of
 from .digest import Digest
 
 _LISTED = 8

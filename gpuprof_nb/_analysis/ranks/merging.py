@@ -6,11 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import TABLES, Profile, ProfilerError, Source, Table
 from gpuprof_nb._model.joining import joined, overlaid
-from gpuprof_nb._model.profile import TABLES, Profile, Source, as_fields
-from gpuprof_nb._model.schema import TableSpec
-from gpuprof_nb._model.table import Table
+from gpuprof_nb._model.schema import TableSpec, as_fields
 from ..findings import Finding
 from .clocks import Offset, aligned
 from .folding import folded_findings, folded_notes, missing_ranks

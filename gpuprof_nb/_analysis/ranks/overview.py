@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Source, Table, Text
 from gpuprof_nb._model.groups import group, sum_by
-from gpuprof_nb._model.profile import Source
-from gpuprof_nb._model.table import Array, Column, Table, Text, concatenated
+from gpuprof_nb._model.table import Column, concatenated
 from .clocks import Offset
 from .digest import collective_waits
 from .members import Member

@@ -6,10 +6,17 @@ from functools import partial
 
 import numpy as np
 
+from gpuprof_nb._model import TABLES, Array, Profile, Table
 from gpuprof_nb._model.groups import group
-from gpuprof_nb._model.profile import TABLES, Profile, as_fields, tables_of
-from gpuprof_nb._model.schema import CORRELATION, DEVICE, THREAD, TIME, ColumnType
-from gpuprof_nb._model.table import Array, Table
+from gpuprof_nb._model.schema import (
+    CORRELATION,
+    DEVICE,
+    THREAD,
+    TIME,
+    ColumnType,
+    as_fields,
+    tables_of,
+)
 
 _LARGEST_SHIFTED = 1 << 40
 

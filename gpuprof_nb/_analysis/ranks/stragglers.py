@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuprof_nb._model import Array
 from gpuprof_nb._model.groups import group
-from gpuprof_nb._model.table import Array
 from gpuprof_nb._model.units import duration
 from ..findings import Finding
 from .clocks import Offset

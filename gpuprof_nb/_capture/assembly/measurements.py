@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from gpuprof_nb._model import TABLES, Array, Table, Text
 from gpuprof_nb._model.intervals import contains
-from gpuprof_nb._model.profile import TABLES
-from gpuprof_nb._model.table import Array, Table, Text
 from .. import native
 from ..backends.counter_sets import Counter
 from .records import decoded

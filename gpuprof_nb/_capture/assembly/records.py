@@ -7,8 +7,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Text
 from gpuprof_nb._model.intervals import union
-from gpuprof_nb._model.table import Array, Text
 from .. import native
 
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from gpuprof_nb._model.profile import TABLES, SampledCode
-from gpuprof_nb._model.table import Table
+from gpuprof_nb._model import TABLES, Table
+from gpuprof_nb._model.profile import SampledCode
 from ..backends.module_code import Instruction, ModuleCode
 from ..origin import label
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Source, Text
 from gpuprof_nb._model.groups import compact
-from gpuprof_nb._model.profile import Source
-from gpuprof_nb._model.table import Array, Column, Text
+from gpuprof_nb._model.table import Column
 from ..origin import Origin, label, source_lines
 
 

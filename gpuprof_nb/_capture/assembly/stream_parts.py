@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 from .. import native
 from ..backends import BACKENDS, linked_calls
 from .records import Records

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gpuprof_nb._analysis.occupancy import occupancy_notes, with_occupancy
-from gpuprof_nb._model.device import Device
+from gpuprof_nb._model import TABLES, Array, Device, Profile, Table, Text
 from gpuprof_nb._model.groups import compact, rows_of
 from gpuprof_nb._model.intervals import contains
-from gpuprof_nb._model.profile import TABLES, Profile
 from gpuprof_nb._model.schema import LAUNCH_SHAPE
-from gpuprof_nb._model.table import Array, Column, Table, Text, masked
+from gpuprof_nb._model.table import Column, where_known
 from gpuprof_nb._model.waits import waited
 from .. import native
 from ..backends import BACKENDS, linked_calls
@@ -275,5 +274,4 @@ def _in_order(records: Array) -> Array:
 
 def _measured(sizes: Array) -> Array:
     # 16-bit sizes would overflow in a product such as block_x * registers.
-    sizes = compact(sizes.astype(np.int32)) if sizes.itemsize < 4 else sizes
-    return masked(sizes, sizes == native.constant("UNKNOWN"))
+    return where_known(compact(sizes.astype(np.int32)) if sizes.itemsize < 4 else sizes)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.errors import ProfilerError, suggestion
-from gpuprof_nb._model.table import Array, Table, Text
+from gpuprof_nb._model import Array, Device, ProfilerError, Table, Text
+from gpuprof_nb._model.errors import suggestion
 from .. import native
 from ..kernel_filter import compile_pattern
 from .base import Backend

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import cast
 
-from gpuprof_nb._model.device import Device, SamplingMethod
-from gpuprof_nb._model.table import Array, Table, Text
+from gpuprof_nb._model import Array, Device, Table, Text
+from gpuprof_nb._model.device import SamplingMethod
 from .. import native
 from .counter_sets import Counter
 from .module_code import ModuleCode
@@ -52,6 +52,8 @@ class Backend:
     """The functions that allocate, free or load code. Findings need them, listed or not."""
     times_samples = False
     """Whether each PC sample has its own time, rather than that of its batch."""
+    always_probes = False
+    """Whether a profile's devices get their modes too, so that its notes can give the reasons."""
     no_samples_hint = ""
     """A further reason why a session may have no PC samples."""
 
@@ -89,9 +91,8 @@ class Backend:
 
     def workload(self, device: Device, size: int) -> Workload:
         """Its module is imported only now, as it may need packages that are not installed."""
-        return cast(
-            Workload, import_module(f"{__package__}.{self.name}.workload").make(device, size)
-        )
+        module = import_module(f"{__package__}.{self.name}.workload")
+        return cast(Workload, getattr(module, f"{self.name.capitalize()}Workload")(device, size))
 
     def call_names(self) -> list[str]:
         """The functions that `--calls` may name."""
@@ -130,7 +131,7 @@ class Backend:
 
     def devices(self, *, probe: bool = True) -> list[Device]:
         """Without `probe`, the modes are left empty, as finding them out can be slow."""
-        devices = []
+        devices, probe = [], probe or self.always_probes
         for index, found in enumerate(native.ask(self.name, "devices")):
             name, kind, limits = found["name"], found["kind"], found.get("limits", {})
             why_not = self.why_not(index, kind) if probe else {}

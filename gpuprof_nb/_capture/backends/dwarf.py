@@ -1,7 +1,8 @@
-"""Finds the source line of an address in a binary's DWARF, and reads source files."""
+"""Finds the source line of an address in a binary's DWARF, and reads its source and listing."""
 
 import os
 import re
+import subprocess
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -55,3 +56,12 @@ def _file_names(header: Any) -> list[str]:
     return unused + [
         str(Path(folders[file.dir_index], os.fsdecode(file.name))) for file in header.file_entry
     ]
+
+
+def objdump_output(*command: str | Path) -> str:
+    """Empty if the program is missing or fails, as the lines are worth having without it."""
+    try:
+        done = subprocess.run(command, capture_output=True, check=True, timeout=30)
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return done.stdout.decode(errors="replace")

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 
 
 class Workload(Protocol):

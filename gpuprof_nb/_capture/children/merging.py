@@ -10,11 +10,9 @@ import numpy as np
 
 from gpuprof_nb._analysis.ranks import Member, digest_of, merged
 from gpuprof_nb._files.archive import from_bytes
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.process import Process
-from gpuprof_nb._model.profile import TABLES, Profile, Source, as_fields, tables_of
-from gpuprof_nb._model.schema import SITE
-from gpuprof_nb._model.table import Table, Text
+from gpuprof_nb._model import TABLES, Process, Profile, ProfilerError, Source, Table, Text
+from gpuprof_nb._model.schema import SITE, as_fields, tables_of
+from gpuprof_nb._model.units import listed
 from ..identity import clock_token
 from ..origin import Origin, label
 from .parent import Child
@@ -64,11 +62,7 @@ def _notes(children: Sequence[Child], ranks: dict[int, int]) -> list[str]:
         rank = ranks.get(id(child))
         for note in child.notes:
             subjects[note].append(f"process {child.pid}" if rank is None else f"rank {rank}")
-    return [
-        f"{', '.join(names[:4]).capitalize()}"
-        f"{f' and {len(names) - 4} more' if len(names) > 4 else ''}: {note}"
-        for note, names in subjects.items()
-    ]
+    return [f"{listed(names, 4).capitalize()}: {note}" for note, names in subjects.items()]
 
 
 def _profile_of(child: Child, process: Process, origin: Origin | None) -> Profile:

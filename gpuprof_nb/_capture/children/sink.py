@@ -1,6 +1,6 @@
 """The sink of a session that follows its children."""
 
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from ..assembly.records import Records
 from ..options import Options
 from ..origin import Origin

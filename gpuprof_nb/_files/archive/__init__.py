@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from gpuprof_nb._analysis.ranks.merging import MergedProfile
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from ..input import Input
 from . import merged, reader, writer
 from .reader import recognises

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import msgspec
 
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.process import Process
-from gpuprof_nb._model.profile import Profile, SampledCode, Source, as_fields, tables_of
-from gpuprof_nb._model.table import Table
+from gpuprof_nb._model import Device, Process, Profile, Source, Table
+from gpuprof_nb._model.profile import SampledCode
+from gpuprof_nb._model.schema import as_fields, tables_of
 
 HEADER = "gpuprof.json"
 

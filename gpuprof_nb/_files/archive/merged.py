@@ -15,9 +15,8 @@ import msgspec
 
 from gpuprof_nb._analysis.ranks import Digest, Member, MergedProfile, digest_of, merged
 from gpuprof_nb._analysis.ranks.members import fetched
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.process import Process
-from gpuprof_nb._model.profile import FORMAT_VERSION, Profile
+from gpuprof_nb._model import Process, Profile, ProfilerError
+from gpuprof_nb._model.schema import FORMAT_VERSION
 from ..input import Input
 from . import reader, writer
 from .layout import HEADER, Header, as_json

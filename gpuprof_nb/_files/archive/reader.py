@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from gpuprof_nb._model import TABLES, Profile, Table, Text
 from gpuprof_nb._model.joining import REFERENCES, joined
-from gpuprof_nb._model.profile import FORMAT_VERSION, TABLES, Profile
-from gpuprof_nb._model.table import Table, Text
+from gpuprof_nb._model.schema import FORMAT_VERSION
 from ..imported import completed
 from ..input import Input
 from ..parquet import open_parquet, read_columns

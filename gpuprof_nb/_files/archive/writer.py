@@ -6,7 +6,8 @@ import tarfile
 from pathlib import Path
 from typing import BinaryIO
 
-from gpuprof_nb._model.profile import FORMAT_VERSION, Profile, tables_of
+from gpuprof_nb._model import Profile
+from gpuprof_nb._model.schema import FORMAT_VERSION, tables_of
 from ..atomic import replacing, write_error
 from ..parquet import write_parquet
 from .layout import HEADER, Header, Part, as_json

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 from .parsing.events import REFUSALS
 from .parsing.json_repair import IncompleteError, MalformedError, repair
 

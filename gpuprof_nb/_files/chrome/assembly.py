@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuprof_nb._model.process import Process
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Array, Process, Profile, Text
+from gpuprof_nb._model.groups import rows_of
 from gpuprof_nb._model.runtimes import layer_of_call
-from gpuprof_nb._model.table import Array, Column, Text, masked
+from gpuprof_nb._model.table import Column, where_known
 from ..imported import imported_profile
 from .arguments import AXES, DETAILS, UNKNOWN
 from .devices import backend_of_devices, devices_of
@@ -73,12 +73,14 @@ class Assembly:
 
         sycl = any(kind.category == "SYCL" for kind in self._kinds(work))
         backend = "sycl" if sycl else self._backend(calls)
-        kernel_calls, transfer_calls = self._launches(calls, kernels, transfers)
+        kernel_calls, transfer_calls = (
+            self._launches(calls, each) for each in (kernels, transfers)
+        )
         threads = self._threads(calls, ranges)
         tables = {
             "kernels": self._work(kernels, backend) | self._shapes(kernels, kernel_calls),
             "transfers": self._work(transfers, backend)
-            | {"bytes": _measured(self._size("bytes", transfers, transfer_calls))},
+            | {"bytes": where_known(self._size("bytes", transfers, transfer_calls))},
             "calls": self._calls(calls, threads),
             "ranges": self._spans(ranges) | {"thread": threads[slices.kind[ranges]]},
             "metrics": self._metrics(backend),
@@ -125,16 +127,11 @@ class Assembly:
         listed = backend_of_devices(self.properties.get("deviceProperties"))
         return next((name for name in ("rocm", "sycl") if name in seen), listed or "cuda")
 
-    def _launches(self, calls: Array, *work: Array) -> list[Array]:
+    def _launches(self, calls: Array, work: Array) -> Array:
         """The row of the call that launched each piece of work, or UNKNOWN."""
         ids = self.slices.correlation
         calls = calls[ids[calls] > 0]
-        calls = np.append(calls[np.argsort(ids[calls], kind="stable")], UNKNOWN)
-        launches = [calls[np.searchsorted(ids[calls[:-1]], ids[rows])] for rows in work]
-        return [
-            np.where(ids[found] == ids[rows], found, UNKNOWN)
-            for found, rows in zip(launches, work, strict=True)
-        ]
+        return np.asarray(np.append(calls, UNKNOWN)[rows_of(ids[calls], ids[work])])
 
     def _threads(self, *rows: Array) -> Array:
         """Each kind's thread. Two processes may use the same tid for different threads."""
@@ -207,9 +204,9 @@ class Assembly:
             grid[in_items] = -(-grid[in_items] // np.maximum(block[in_items], 1))
             threads *= grid * block
         threads[np.any([sizes[name] < 0 for name in AXES], axis=0)] = UNKNOWN
-        columns: _Columns = {name: _measured(size) for name, size in sizes.items()}
+        columns: _Columns = {name: where_known(size) for name, size in sizes.items()}
         graph = self._detail("graph", rows).clip(0, _INT32 - 1).astype(np.int32)
-        return columns | {"threads": _measured(threads), "graph": graph}
+        return columns | {"threads": where_known(threads), "graph": graph}
 
     def _metrics(self, backend: str) -> _Columns:
         readings = sorted(self.gathered.readings, key=lambda reading: reading[1])
@@ -239,7 +236,3 @@ def _numbered(labels: Mapping[Any, str]) -> dict[Any, int]:
             rest.append(key)
     free = (number for number in range(1, _INT32) if number not in owners)
     return {key: number for number, key in owners.items()} | dict(zip(rest, free, strict=False))
-
-
-def _measured(sizes: Array) -> Array:
-    return masked(sizes, sizes < 0)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from gpuprof_nb._analysis.occupancy import published_limits
-from gpuprof_nb._model.device import Device
+from gpuprof_nb._model import Device
 
 
 def described(properties: Any) -> list[dict[str, Any]]:

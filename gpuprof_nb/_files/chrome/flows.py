@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 from .parsing.events import FLOW_PHASES, Event, label
 from .parsing.faults import Faults
 from .parsing.times import NO_TIME, timestamps

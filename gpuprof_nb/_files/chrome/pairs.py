@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 from .parsing.faults import Fault, Faults
 from .parsing.times import NO_TIME
 from .slices import Slices, Track

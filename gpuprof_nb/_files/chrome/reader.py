@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from ..input import Input
 from .assembly import Assembly, base_time
 from .export.reader import Restored, manifest_of

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 from .arguments import DETAILS, UNKNOWN, call_correlations, decoded, work_details
 from .parsing.events import FLOW_PHASES, Event, label
 from .parsing.faults import Fault, Faults

@@ -1,6 +1,6 @@
 """SQLite databases: the export of Nsight Systems, and rocprofv3's rocpd."""
 
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from ..input import Input
 from . import nsight_systems, rocpd
 from .database import opened_database

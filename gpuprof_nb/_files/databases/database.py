@@ -15,8 +15,7 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pyarrow as pa
 
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.table import Array, Table
+from gpuprof_nb._model import Array, ProfilerError, Table
 from ..input import Input
 
 _BATCH = 20_000

@@ -4,24 +4,21 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array, Table, Text, concatenated
-from ..events import Columns
+from gpuprof_nb._model import Array, Table, Text
+from gpuprof_nb._model.groups import rows_of
+from gpuprof_nb._model.table import concatenated
+from ..imported import Columns
 
 UNNAMED = "(unnamed)"
 
 
 def looked_up(wanted: Array, keys: Array, values: Array) -> Array:
     """The value beside each wanted key, masked where there is none."""
-    known = np.flatnonzero(~np.ma.getmaskarray(keys))
-    if not len(known):
-        return np.ma.MaskedArray(np.zeros(len(wanted), values.dtype), np.ones(len(wanted), bool))
-    plain_keys, plain = np.ma.getdata(keys), np.ma.getdata(wanted)
-    order = known[np.argsort(plain_keys[known], kind="stable")]
-    rows = order[np.searchsorted(plain_keys[order], plain).clip(max=len(order) - 1)]
-    missing = (plain_keys[rows] != plain) | np.ma.getmaskarray(wanted)
-    return np.ma.MaskedArray(
-        np.ma.getdata(values)[rows], missing | np.ma.getmaskarray(values)[rows]
-    )
+    known = ~np.ma.getmaskarray(keys)
+    rows = rows_of(np.ma.getdata(keys)[known], np.ma.getdata(wanted))
+    rows[np.ma.getmaskarray(wanted)] = -1
+    found: Array = np.ma.append(values[known], np.ma.array([0], values.dtype, mask=True))[rows]
+    return found
 
 
 def first_known(preferred: Array, otherwise: Array) -> Array:
@@ -36,3 +33,7 @@ def named(ids: Array, name_of: Callable[[int], str | None]) -> Text:
 
 def stacked(parts: Sequence[Columns]) -> Columns:
     return concatenated([Table(part) for part in parts])._columns
+
+
+def span(rows: Table) -> Columns:
+    return {"start_ns": rows["start"], "end_ns": rows["end"]}

@@ -5,12 +5,10 @@ import re
 import numpy as np
 
 from gpuprof_nb._analysis.occupancy import published_limits
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table, Text
-from ..events import Columns, profile_of, small_ids
+from gpuprof_nb._model import Array, Device, Profile, Table, Text
+from ..imported import Columns, profile_of, small_ids
 from .database import Database
-from .joins import UNNAMED, first_known, looked_up, named, stacked
+from .joins import UNNAMED, first_known, looked_up, named, span, stacked
 
 _KERNELS, _COPIES, _FILLS, _CALLS, _GRAPHS = (
     f"CUPTI_ACTIVITY_KIND_{kind}"
@@ -106,7 +104,7 @@ class _Export:
         rows = self._database.numbers(
             _CALLS, "start", "end", "globalTid", "correlationId", "nameId"
         )
-        return _span(rows) | {
+        return span(rows) | {
             "name": named(rows["nameId"], lambda n: _API_VERSION.sub("", self._strings.get(n, ""))),
             "thread": np.ma.filled(rows["globalTid"], 0) & _ID_MASK,
             "correlation": self._correlations(rows["correlationId"], rows["globalTid"]),
@@ -118,7 +116,7 @@ class _Export:
         texts = zip(self._database.strings(table, "text"), rows["textId"].tolist(), strict=True)
         rows = rows._with(name=Text.of(text or self._strings.get(n, UNNAMED) for text, n in texts))
         rows = rows._take(np.isin(np.ma.filled(rows["eventType"], 0), _RANGE_TYPES))
-        last_ns = max(last_ns, _last(_span(rows)))
+        last_ns = max(last_ns, _last(span(rows)))
         if unended := np.ma.count_masked(rows["end"]):
             self._database.notes.append(
                 f"The recording ended inside {unended:,} of the ranges, which end with it here."
@@ -138,7 +136,7 @@ class _Export:
             visible["cudaId"] * (1 << _ID_BITS) + visible["pid"],
             visible["gpuId"],
         )
-        return _span(rows) | {
+        return span(rows) | {
             "backend": Text.repeated("cuda", len(rows)),
             "device": first_known(gpus, rows["deviceId"]),
             "stream": rows["streamId"],
@@ -153,10 +151,6 @@ class _Export:
         ]
         correlations: Array = ids + (np.array(ranks, np.int64) << 32)[codes]
         return correlations
-
-
-def _span(rows: Table) -> Columns:
-    return {"start_ns": rows["start"], "end_ns": rows["end"]}
 
 
 def _last(columns: Columns) -> int:

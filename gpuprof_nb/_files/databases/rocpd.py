@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table, Text
+from gpuprof_nb._model import Array, Device, Profile, Table, Text
 from .. import amd_terms
-from ..events import Columns, profile_of, small_ids
+from ..imported import Columns, profile_of, small_ids
 from .database import Database
-from .joins import first_known, looked_up, named, stacked
+from .joins import first_known, looked_up, named, span, stacked
 
 _DISPATCHES = "rocpd_kernel_dispatch"
 _TRACKED = ("tid", "agent_id", "stream_id")
@@ -36,11 +34,6 @@ def read(database: Database) -> Profile:
         first_kernel += len(parts[-1]["kernels"]["name"])
         devices |= process.devices
     tables = {name: stacked([part[name] for part in parts]) for name in parts[0]}
-    tables["kernels"]["replayed"] = np.asarray(tables["kernels"]["replayed"])
-    tables["counters"] = {
-        key: column if isinstance(column, Text) else np.asarray(column)
-        for key, column in tables["counters"].items()
-    }
     if len(tables["counters"]["name"]):
         database.notes.append(amd_terms.SERIALISED)
     if len(parts) > 1:
@@ -141,13 +134,13 @@ class _Process:
             for event, name in zip(ranges["event_id"].tolist(), ranges["name"], strict=True)
         )
         return {
-            "calls": _span(calls)
+            "calls": span(calls)
             | {
                 "name": calls._text("name"),
                 "thread": calls["thread"],
                 "correlation": self._correlations(calls),
             },
-            "ranges": _span(ranges) | {"name": messages, "thread": ranges["thread"]},
+            "ranges": span(ranges) | {"name": messages, "thread": ranges["thread"]},
         }
 
     def _devices(self) -> dict[int, Device]:
@@ -184,7 +177,7 @@ class _Process:
         return rows._with(start=start, end=end, **places)
 
     def _work(self, rows: Table) -> Columns:
-        return _span(rows) | {
+        return span(rows) | {
             "backend": Text.repeated(amd_terms.BACKEND, len(rows)),
             "stream": rows["stream_id"],
             "correlation": self._correlations(rows),
@@ -210,10 +203,6 @@ class _Process:
 
     def _names(self, kind: str, column: str) -> dict[int, str]:
         return self._database.names(self._table(kind), column)
-
-
-def _span(rows: Table) -> Columns:
-    return {"start_ns": rows["start"], "end_ns": rows["end"]}
 
 
 def _field(document: str, name: str) -> Any:

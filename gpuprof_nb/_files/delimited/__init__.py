@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from ..input import Input
 from . import exported, nsight_compute, occupancy_file, rocprof, rocprof_samples
 from .occupancy_export import write_occupancy

@@ -4,10 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.profile import TABLES, Profile
-from gpuprof_nb._model.table import Array, Column, Table, Text
-from ..events import Columns, profile_of, small_ids, with_stated
+from gpuprof_nb._model import TABLES, Array, Device, Profile, Table, Text
+from gpuprof_nb._model.table import Column
+from ..imported import Columns, profile_of, small_ids, with_stated
 from .formulas import unguarded
 from .parsing.header import Layout, key_of
 from .parsing.sheet import Sheet

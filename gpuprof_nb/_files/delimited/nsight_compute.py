@@ -5,10 +5,8 @@ import re
 import numpy as np
 
 from gpuprof_nb._analysis.occupancy import published_limits
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table, Text
-from ..events import NO_TIMES, Columns, profile_of, small_ids
+from gpuprof_nb._model import Array, Device, Profile, Table, Text
+from ..imported import NO_TIMES, Columns, profile_of, small_ids
 from .nsight_metrics import in_our_terms
 from .parsing.header import Layout, key_of
 from .parsing.sheet import Sheet

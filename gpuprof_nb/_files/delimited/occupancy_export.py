@@ -9,10 +9,9 @@ import numpy as np
 from gpuprof_nb._analysis.occupancy.launches import blocks_of, rows_on
 from gpuprof_nb._analysis.occupancy.limits import unit_of
 from gpuprof_nb._analysis.occupancy.unit import UNKNOWN, Blocks, Unit
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Column, Table, Text
-from .writing import check_separator, quoted, write_rows
+from gpuprof_nb._model import Array, Device, Profile, Table, Text
+from gpuprof_nb._model.table import Column
+from .writing import quoted, write_rows
 
 _TITLES = (
     *("Thread ID", "Kernel Name", "Device Name", "Number of compute units"),
@@ -29,7 +28,6 @@ _NO_OCCUPANCY = -1
 
 
 def write_occupancy(profile: Profile, file: BinaryIO, separator: str = ",") -> None:
-    check_separator(separator)
     table = _table(profile)
     file.write(
         "# ProfilerVersion=5.6.0\n# Application=gpuprof-nb\n# ApplicationArgs=\n"

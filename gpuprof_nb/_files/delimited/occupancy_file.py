@@ -6,11 +6,9 @@ import numpy as np
 
 from gpuprof_nb._analysis.occupancy import published_limits
 from gpuprof_nb._analysis.occupancy.unit import RESOURCES
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Text
+from gpuprof_nb._model import Array, Device, Profile, Text
 from ..amd_terms import FLAT_SHAPES, flat_shape
-from ..events import NO_TIMES, Columns, profile_of, small_ids, with_stated
+from ..imported import NO_TIMES, Columns, profile_of, small_ids, with_stated
 from .formulas import unguarded
 from .parsing.header import Layout
 from .parsing.sheet import Sheet

@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table, Text
+from gpuprof_nb._model import Array, Device, Profile, Table, Text
 from .. import amd_terms
-from ..events import NO_TIMES, Columns, profile_of
+from ..imported import NO_TIMES, Columns, profile_of
 from .parsing.header import Layout
 from .parsing.sheet import Sheet
 from .rocprof_siblings import devices_of

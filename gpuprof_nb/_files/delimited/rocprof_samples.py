@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuprof_nb._model.profile import TABLES, Profile
-from gpuprof_nb._model.table import Text
-from ..events import profile_of
+from gpuprof_nb._model import TABLES, Profile, Text
+from ..imported import profile_of
 from .parsing.header import Layout
 from .parsing.sheet import Sheet
 from .rocprof_siblings import names_by_dispatch

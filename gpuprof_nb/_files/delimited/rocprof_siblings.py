@@ -4,11 +4,9 @@ import re
 
 import numpy as np
 
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array, Device, ProfilerError
 from ..amd_terms import amd_device, kernel_names
-from ..events import small_ids
+from ..imported import small_ids
 from ..input import Input
 from .parsing.header import Layout
 from .parsing.sheet import Sheet, read_sheet

@@ -8,10 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.table import Column, Table, Text
+from gpuprof_nb._model import Table, Text
+from gpuprof_nb._model.table import Column
 from .formulas import guarded
-from .parsing.header import SEPARATORS
 from .parsing.numbers import AMBIGUOUS
 
 _BATCH = 20_000
@@ -20,15 +19,7 @@ _NEEDS_QUOTES = re.compile(r'[,;\t|"\r\n]|^\s|\s$')
 
 
 def write_csv(table: Table, file: BinaryIO, separator: str = ",") -> None:
-    check_separator(separator)
     write_rows(table, file, separator, lambda text: quoted(text, _NEEDS_QUOTES))
-
-
-def check_separator(separator: str) -> None:
-    if separator not in SEPARATORS:
-        raise ProfilerError(
-            f"The separator cannot be {separator!r}. Use a comma, a semicolon, a tab or |."
-        )
 
 
 def quoted(text: str, needs_quotes: re.Pattern[str]) -> str:

@@ -16,8 +16,7 @@ from gpuprof_nb._capture.base_session import BaseSession
 from gpuprof_nb._capture.identity import clock_token, declared_rank
 from gpuprof_nb._capture.options import Options
 from gpuprof_nb._capture.session import session_for
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile, ProfilerError
 from ..cell import Cell
 
 KEPT_RUNS = 4

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
 
 # An expression, so that an engine with no gpuprof_nb fails in a call and not in unpickling it.
 REMOTE = "__import__('importlib').import_module('gpuprof_nb._frontends.cluster.engine')"

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,9 +13,8 @@ from gpuprof_nb._analysis.ranks import Digest, Member, merged
 from gpuprof_nb._capture.identity import clock_token
 from gpuprof_nb._capture.options import Options
 from gpuprof_nb._files.archive import from_bytes
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.process import Process
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Process, Profile, ProfilerError
+from gpuprof_nb._model.units import listed
 from .engine import KEPT_RUNS, version
 from .engines import REMOTE, Engines, Lost, is_death
 
@@ -216,7 +215,5 @@ def _reason(error: Exception) -> str:
     return str(text) if kind == "ProfilerError" else f"{kind}: {text}"
 
 
-def _named(ids: Iterable[int]) -> str:
-    names = list(map(str, ids))
-    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
-    return f"{'Engines' if len(names) > 1 else 'Engine'} {', '.join(names[:8])}{more}"
+def _named(ids: Sequence[int]) -> str:
+    return f"{'Engines' if len(ids) > 1 else 'Engine'} {listed([*map(str, ids)], 8)}"

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
 from ..baseline import compare
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def _run(a: Path, b: Path, threshold: str | None, as_json: bool) -> int:
     comparison = compare(a, b)
     test = None if limit is None else _test(comparison, limit)
     if as_json:
-        tables = {name: getattr(comparison, name).to_arrow().to_pylist() for name in _TABLES}
+        tables = {name: getattr(comparison, name)._rows() for name in _TABLES}
         rest = {"notes": comparison.notes, "threshold": test}
         print(json.dumps({"verdict": comparison.verdict} | tables | rest))
     else:
@@ -68,7 +68,7 @@ def _percent(text: str) -> float:
 
 def _test(comparison: Comparison, limit: float) -> dict[str, Any]:
     """A test that would pass for the wrong reason is an error."""
-    rows = {row["name"]: row for row in comparison.totals.to_arrow().to_pylist()}
+    rows = {row["name"]: row for row in comparison.totals._rows()}
     row = rows["kernels" if None in (rows["busy"]["a_ns"], rows["busy"]["b_ns"]) else "busy"]
     kernels = comparison.kernels
     for side, profile in (("a", comparison.a), ("b", comparison.b)):

@@ -9,9 +9,7 @@ from gpuprof_nb._capture.backends import devices, workload_for
 from gpuprof_nb._capture.session import Session
 from gpuprof_nb._files.atomic import write_error
 from gpuprof_nb._files.target import ending_of
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Device, Profile, ProfilerError
 
 
 def demo(page: Path) -> int:

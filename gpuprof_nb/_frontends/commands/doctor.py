@@ -5,8 +5,7 @@ from textwrap import fill
 from gpuprof_nb._capture import backends, native
 from gpuprof_nb._capture.backends.base import Backend
 from gpuprof_nb._capture.origin import LineWatch, Origin
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import Device, ProfilerError
 from .self_test import verdict
 
 

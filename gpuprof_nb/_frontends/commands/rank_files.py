@@ -6,7 +6,7 @@ from pathlib import Path
 from gpuprof_nb._capture.identity import Place, clock_token, wall_offset_ns
 from gpuprof_nb._files.atomic import write_error
 from gpuprof_nb._files.target import Target
-from gpuprof_nb._model.process import Process
+from gpuprof_nb._model import Process
 
 _MARK = "{rank}"
 

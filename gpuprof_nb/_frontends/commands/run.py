@@ -16,7 +16,7 @@ from gpuprof_nb._capture.identity import launcher_place
 from gpuprof_nb._capture.options import Options
 from gpuprof_nb._capture.origin import Origin, source_lines
 from gpuprof_nb._capture.session import session_for
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
 from ..baseline import Baseline
 from ..flags import add_session_flags, magic_parser, no_such_flag
 from .rank_files import footnote, is_one_of_many, path_for, this_process

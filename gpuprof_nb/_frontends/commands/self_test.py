@@ -17,9 +17,7 @@ from gpuprof_nb._capture import backends
 from gpuprof_nb._capture.backends import workload_for
 from gpuprof_nb._capture.backends.workload import Workload
 from gpuprof_nb._capture.session import Session
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Device, Profile, ProfilerError
 
 _PATIENCE_S = 120
 _SCALES, _ITERATES = 5, 3

@@ -6,7 +6,7 @@ from pathlib import Path
 from gpuprof_nb._analysis.ranks import MergedProfile
 from gpuprof_nb._files.target import Target
 from gpuprof_nb._model.names import printable
-from gpuprof_nb._model.profile import PUBLIC_TABLES
+from gpuprof_nb._model.schema import PUBLIC_TABLES
 
 
 def show(file: Path, as_json: bool) -> int:
@@ -17,8 +17,8 @@ def show(file: Path, as_json: bool) -> int:
         counts = {name: profile._count(name) for name in PUBLIC_TABLES}
         rest = {"dropped": profile.dropped, "notes": profile.notes}
         if isinstance(profile, MergedProfile):
-            rest["ranks"] = profile.ranks().to_arrow().to_pylist()
-        print(json.dumps(counts | rest | {"summary": profile.summary().to_arrow().to_pylist()}))
+            rest["ranks"] = profile.ranks()._rows()
+        print(json.dumps(counts | rest | {"summary": profile.summary()._rows()}))
     else:
         print(repr(profile))
     return 0

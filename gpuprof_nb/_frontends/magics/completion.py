@@ -12,7 +12,7 @@ from IPython.core.completer import (
 from IPython.core.interactiveshell import InteractiveShell
 
 from gpuprof_nb._capture.options import OPTIONS
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
 from ..flags import magic_parser, parse_magic
 
 _MAGIC = re.compile(r"\s*%%?gpuprofile\s")

@@ -20,7 +20,7 @@ from gpuprof_nb._capture.base_session import BaseSession
 from gpuprof_nb._capture.interrupts import Block
 from gpuprof_nb._capture.options import Options
 from gpuprof_nb._capture.session import session_for
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
 from ..baseline import Baseline
 from ..cell import Cell
 from ..flags import magic_parser, parse_magic, refuse_late_flags

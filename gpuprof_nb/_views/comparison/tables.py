@@ -10,9 +10,9 @@ import numpy as np
 from gpuprof_nb._analysis.comparison import Changes
 from gpuprof_nb._analysis.comparison.noise import LEAST_RUNS
 from gpuprof_nb._analysis.comparison.totals import BUSY, KERNELS, WALL
+from gpuprof_nb._model import Table
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.names import clipped, short_name
-from gpuprof_nb._model.table import Table
 from gpuprof_nb._model.table_display import MISSING
 from gpuprof_nb._model.units import SEPARATOR, counted, duration, quantity, replay_mark
 from ..grid import Column, Grid, GridSection, Label
@@ -38,7 +38,7 @@ class _Row:
 
 
 def verdict(comparison: Changes) -> str:
-    totals, kernels = _values(comparison.totals), comparison.kernels
+    totals, kernels = comparison.totals._rows(), comparison.kernels
     marks = [replay_mark(kernels[f"replayed_{side}"].sum()) for side in "ab"]
 
     def phrase(name: str, row: Values) -> str:
@@ -125,7 +125,7 @@ def _section(
     # A change beyond the noise is not crowded out by larger ones that are within it.
     shown = np.sort(np.argsort(table["beyond_noise"] != "yes", kind="stable")[:most])
     caption = f"… and {len(table) - most:,} more in .{attribute}." if len(table) > most else ""
-    rows = [*map(row_of, _values(table._take(shown)))]
+    rows = [*map(row_of, table._take(shown)._rows())]
     labels = [
         Label(row.label, palette.get(row.kernel, ""), clipped(row.kernel, _TOOLTIP_WIDTH))
         for row in rows
@@ -197,11 +197,6 @@ def _trend(row: Values, column: str) -> str:
     if row["beyond_noise"] != "yes" or row[column] is None:
         return ""
     return "slower" if row[column] > 0 else "faster"
-
-
-def _values(table: Table) -> list[Values]:
-    columns = (table[name].tolist() for name in table.columns)
-    return [dict(zip(table.columns, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _arrow(a: str, b: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpuprof_nb._analysis.comparison import Changes
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from gpuprof_nb._model.units import duration
 from .. import colours
 from ..timeline.lanes import Events
@@ -18,7 +18,7 @@ def shared_colours(comparison: Changes) -> dict[str, str]:
     """A kernel has one colour in both profiles, and only the costliest get their own."""
     kernels = comparison.kernels
     weights = np.maximum(kernels["total_a_ns"], kernels["total_b_ns"])
-    return dict(zip(kernels["name"], colours.reason_colours(weights), strict=True))
+    return dict(zip(kernels["name"], colours.by_weight(weights), strict=True))
 
 
 def aligned_timeline(comparison: Changes) -> Timeline:

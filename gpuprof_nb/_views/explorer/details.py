@@ -9,9 +9,8 @@ from gpuprof_nb._analysis.counters import counters_by_name
 from gpuprof_nb._analysis.hot_lines import hot_lines
 from gpuprof_nb._analysis.occupancy.columns import occupancy_is_bound
 from gpuprof_nb._analysis.roofline import PEAKS
+from gpuprof_nb._model import Profile, Table
 from gpuprof_nb._model.names import clipped
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Table
 from gpuprof_nb._model.units import AT_LEAST, AT_MOST, duration, instant, number, percent, quantity
 from .selection import Pick, events_of, launch_call
 
@@ -25,6 +24,7 @@ _TITLES = {
     "waits": "Wait",
     "ranges": "Range",
 }
+_Row = dict[str, Any]
 _Facts = list[tuple[str, str]]
 
 
@@ -41,82 +41,77 @@ def details_of(profile: Profile, pick: Pick, origin: int) -> dict[str, Any] | No
         if len(runs) > 1:
             title = f"Longest run of {len(runs):,}"
     events = events_of(profile, table)
-    one = events._take(slice(row, row + 1))
-    groups = {"": _timing(one, origin), "Launched by": _site(profile, one, origin)}
+    run = events._take(slice(row, row + 1))
+    [one] = run._rows()
+    groups = {"": _timing(one, origin), "Launched by": _site(profile, run, origin)}
     if table == "kernels":
         groups |= {
-            "Launch shape": _shape(one),
+            "Launch shape": _shape(one, bool(occupancy_is_bound(run)[0])),
             **_counters(profile, row),
-            "Hot lines, over all runs": _hot_lines(profile, one["name"][0]),
+            "Hot lines, over all runs": _hot_lines(profile, one["name"]),
         }
     return {
         "title": title,
-        "name": clipped(one["name"][0], _WHOLE_NAME),
+        "name": clipped(one["name"], _WHOLE_NAME),
         "groups": [{"title": title, "facts": facts} for title, facts in groups.items() if facts],
     }
 
 
-def _value(one: Table, column: str) -> Any:
-    """None for what was not measured."""
-    return one[column].tolist()[0] if column in one else None
-
-
-def _timing(one: Table, origin: int) -> _Facts:
-    replayed = ", under replay" if _value(one, "replayed") else ""
+def _timing(one: _Row, origin: int) -> _Facts:
+    replayed = ", under replay" if one.get("replayed") else ""
     facts = [
-        ("Duration", duration(int(one._durations()[0])) + replayed),
-        ("Start", instant(_value(one, "start_ns") - origin)),
+        ("Duration", duration(one["end_ns"] - one["start_ns"]) + replayed),
+        ("Start", instant(one["start_ns"] - origin)),
     ]
     if "stream" in one:
-        device = f"{clipped(_value(one, 'backend'), 12)}:{_value(one, 'device')}"
-        facts.append(("Ran on", f"{device} stream {_value(one, 'stream')}"))
+        device = f"{clipped(one['backend'], 12)}:{one.get('device')}"
+        facts.append(("Ran on", f"{device} stream {one.get('stream')}"))
     if "thread" in one:
-        facts.append(("Thread", str(_value(one, "thread"))))
-    if layer := _value(one, "layer"):
+        facts.append(("Thread", str(one.get("thread"))))
+    if layer := one.get("layer"):
         facts.append(("Layer", clipped(layer, 12)))
-    if (size := _value(one, "bytes")) is not None:
+    if (size := one.get("bytes")) is not None:
         facts.append(("Size", quantity(size, "byte")))
     return facts
 
 
-def _site(profile: Profile, one: Table, origin: int) -> _Facts:
-    facts = []
-    if "stream" in one and (row := launch_call(profile, one, 0)) is not None:
-        call = profile.calls._take(slice(row, row + 1))
-        start, length = _value(call, "start_ns") - origin, int(call._durations()[0])
-        facts.append(("Call", clipped(call["name"][0], _WIDTH)))
+def _site(profile: Profile, run: Table, origin: int) -> _Facts:
+    [one], facts = run._rows(), []
+    if "stream" in one and (row := launch_call(profile, run, 0)) is not None:
+        [call] = profile.calls._take(slice(row, row + 1))._rows()
+        start, length = call["start_ns"] - origin, call["end_ns"] - call["start_ns"]
+        facts.append(("Call", clipped(call["name"], _WIDTH)))
         facts += [("Call start", instant(start)), ("Call duration", duration(length))]
     source = profile._source
-    if line := _value(one, "line"):
+    if line := one.get("line"):
         facts.append((f"Line {line}", clipped(source.text(line).strip(), _WIDTH)))
-    if line := _value(one, "inner_line"):
-        file = _value(one, "inner_file")
+    if line := one.get("inner_line"):
+        file = one["inner_file"]
         text = source.text(line, file).strip() or f"{file}, line {line}"
         facts.append(("Inner line", clipped(text, _WIDTH)))
     return facts
 
 
-def _shape(one: Table) -> _Facts:
+def _shape(one: _Row, is_bound: bool) -> _Facts:
     facts = []
     for part in ("grid", "block"):
-        sizes = [_value(one, f"{part}_{axis}") for axis in "xyz"]
+        sizes = [one.get(f"{part}_{axis}") for axis in "xyz"]
         if all(sizes):
             facts.append((part.capitalize(), " \N{MULTIPLICATION SIGN} ".join(map(str, sizes))))
-    if threads := _value(one, "threads"):
+    if threads := one.get("threads"):
         facts.append(("Threads", f"{threads:,}"))
-    if registers := _value(one, "registers"):
+    if registers := one.get("registers"):
         facts.append(("Registers", f"{registers} per thread"))
     for label, column in (("Shared memory", "shared_bytes"), ("Local memory", "local_bytes")):
-        if (size := _value(one, column)) is not None:
+        if (size := one.get(column)) is not None:
             facts.append((label, quantity(size, "byte")))
-    is_bound = bool(occupancy_is_bound(one)[0])
-    if (occupancy := _value(one, "occupancy")) is not None:
+    if (occupancy := one.get("occupancy")) is not None:
         level = f"{AT_MOST if is_bound else ''}{quantity(occupancy * 100, '%')} in theory"
-        limit = clipped(_value(one, "occupancy_limit") or "", 40)
+        limit = clipped(one.get("occupancy_limit") or "", 40)
         facts.append(("Occupancy", f"{level}, limited by {limit}" if limit else level))
-    if (waves := _value(one, "waves")) is not None:
+    if (waves := one.get("waves")) is not None:
         facts.append(("Waves", (AT_LEAST if is_bound else "") + number(waves)))
-    if (fill := _value(one, "unit_fill")) is not None:
+    if (fill := one.get("unit_fill")) is not None:
         facts.append(("Compute units filled", percent(fill)))
     return facts
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array, Profile
 from ..timeline.lanes import Events, stack
 from ..timeline.tracks import WORK_NOUNS, Timeline
 

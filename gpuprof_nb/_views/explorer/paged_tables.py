@@ -9,9 +9,8 @@ import numpy as np
 from gpuprof_nb._analysis.counters import columns_by_name
 from gpuprof_nb._analysis.occupancy.columns import bound_names
 from gpuprof_nb._analysis.summary import summarise
+from gpuprof_nb._model import Array, Profile, Table, Text
 from gpuprof_nb._model.names import clipped, short_name
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table, Text
 from gpuprof_nb._model.units import AT_MOST, REPLAYED, duration, percent, quantity, time_unit
 from ..colours import TRANSFER
 from .selection import events_of, matching

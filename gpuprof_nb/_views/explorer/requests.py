@@ -4,8 +4,7 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array, Profile
 from gpuprof_nb._model.templates import asset, render
 from gpuprof_nb._model.units import counted, time_unit
 from ..colours import kernel_colours

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuprof_nb._model import TABLES, Array, Profile, Table
 from gpuprof_nb._model.intervals import outermost
 from gpuprof_nb._model.names import short_name
-from gpuprof_nb._model.profile import TABLES, Profile
-from gpuprof_nb._model.table import Array, Table
 from ..timeline.tracks import WORK_NOUNS
 
 # A track's codes index the names of these tables, laid end to end.

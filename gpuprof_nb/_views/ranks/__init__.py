@@ -9,16 +9,16 @@ from gpuprof_nb._analysis.ranks import MergedProfile
 from gpuprof_nb._analysis.ranks.digest import collective_waits
 from gpuprof_nb._analysis.ranks.overview import shown_span
 from gpuprof_nb._analysis.ranks.stragglers import straggler
+from gpuprof_nb._model import Array, Table
 from gpuprof_nb._model.device import device_word
-from gpuprof_nb._model.table import Array, Table
 from gpuprof_nb._model.table_display import aligned
-from gpuprof_nb._model.units import SEPARATOR, counted, duration, percent, replay_mark
+from gpuprof_nb._model.units import SEPARATOR, counted, duration, percent
 from ..colours import OTHER_KERNEL
 from ..grid import Column, Grid, GridSection, Label
 from ..section import Blocks, Section
 from ..sections.findings import Findings
 from ..sections.headline import Headline, costliest_phrase
-from ..sections.kernels import Kernels, kernel_label, replay_footnote, time_columns
+from ..sections.kernels import Kernels, kernel_label, more_kernels, replay_footnote, time_columns
 from ..sections.notes import Notes, shown_notes
 from ..sections.source import AnnotatedSource, annotate
 from .strips import BusyStrips
@@ -85,9 +85,7 @@ def _kernels(summary: Table) -> Kernels:
     labels = [kernel_label(name, OTHER_KERNEL) for name in top["name"]]
     captions = ["Times of lines and kernels are summed over the ranks. Medians are within 1%."]
     if len(rest):
-        names, total = counted(len(rest), "more kernel name"), duration(rest["total_ns"].sum())
-        mark = replay_mark(rest["replayed"].any())
-        captions.insert(0, f"… and {names} ({total}{mark}), which summary() lists.")
+        captions.insert(0, f"{more_kernels(rest)}, which summary() lists.")
     return Kernels(labels, time_columns(top), [], captions, replay_footnote(summary))
 
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from gpuprof_nb._analysis.ranks.merging import MergedProfile
 from gpuprof_nb._analysis.ranks.overview import Shares, shares_over_time
 from gpuprof_nb._analysis.ranks.stragglers import straggler
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 from gpuprof_nb._model.table_display import aligned
 from gpuprof_nb._model.templates import render
 from gpuprof_nb._model.units import duration

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
+from gpuprof_nb._model import Profile, Table
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.intervals import length, union_of
 from gpuprof_nb._model.names import short_name
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Table
 from gpuprof_nb._model.units import REPLAYED, SEPARATOR, counted, duration, percent
 from ..report import Report
 from ..section import Blocks, Section

@@ -9,9 +9,8 @@ import numpy as np
 from gpuprof_nb._analysis.counters import columns_by_name, counters_by_name, limit_by_name
 from gpuprof_nb._analysis.occupancy.columns import bound_names
 from gpuprof_nb._analysis.roofline import PEAKS
+from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.names import clipped, short_name
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table
 from gpuprof_nb._model.units import (
     AT_LEAST,
     AT_MOST,
@@ -89,6 +88,11 @@ def kernel_label(name: str, colour: str) -> Label:
     return Label(short_name(name), colour, clipped(name, _TOOLTIP_WIDTH))
 
 
+def more_kernels(rest: Table) -> str:
+    total = duration(rest["total_ns"].sum()) + replay_mark(rest["replayed"].any())
+    return f"… and {counted(len(rest), 'more kernel name')} ({total})"
+
+
 def replay_footnote(summary: Table) -> str:
     return _REPLAY_FOOTNOTE if summary["replayed"].any() else ""
 
@@ -104,9 +108,7 @@ def _kernels(profile: Profile, summary: Table) -> Kernels:
     launch, counters = _launch(profile.kernels, codes), _counters(profile, codes)
     captions = []
     if len(rest):
-        names, total = counted(len(rest), "more kernel name"), duration(rest["total_ns"].sum())
-        mark = replay_mark(rest["replayed"].any())
-        captions.append(f"… and {names} ({total}{mark}). The profile's summary() lists them all.")
+        captions.append(f"{more_kernels(rest)}. The profile's summary() lists them all.")
     if launch:
         captions.append(_launch_caption([column.heading for column in launch]))
     if counters:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gpuprof_nb._model import Profile
 from gpuprof_nb._model.names import clipped
-from gpuprof_nb._model.profile import Profile
 from gpuprof_nb._model.units import counted
 from ..report import Report
 from ..section import Blocks, Section

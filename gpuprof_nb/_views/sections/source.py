@@ -7,10 +7,9 @@ from typing import Literal
 
 import numpy as np
 
+from gpuprof_nb._model import Source, Table
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.names import clipped
-from gpuprof_nb._model.profile import Source
-from gpuprof_nb._model.table import Table
 from gpuprof_nb._model.table_display import aligned
 from gpuprof_nb._model.units import SEPARATOR, counted, duration, replay_mark
 from .. import colours

@@ -3,8 +3,8 @@
 from html import escape
 from typing import Any
 
+from gpuprof_nb._model import Array
 from gpuprof_nb._model.names import clipped
-from gpuprof_nb._model.table import Array
 from gpuprof_nb._model.units import counted, duration, instant, quantity, time_unit
 from ..colours import GRID, INK, METRIC, METRIC_AREA, ink_on
 from .lanes import Events, reduce_lane

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 
 
 @dataclass(frozen=True)

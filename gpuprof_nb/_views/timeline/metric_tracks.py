@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Table
 from gpuprof_nb._model.names import clipped
-from gpuprof_nb._model.table import Array, Table
 from gpuprof_nb._model.units import quantity
 
 _LABELS = {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 from .lanes import Bars, count_bars, reduce_lane
 from .tracks import Timeline, Track
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuprof_nb._analysis.summary import replayed_runs
+from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.groups import distinct_in, sum_by
 from gpuprof_nb._model.names import clipped, short_name
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table, column_of
+from gpuprof_nb._model.table import column_of
 from gpuprof_nb._model.units import REPLAYED, counted
 from gpuprof_nb._model.waits import listed_waits
 from .. import colours
@@ -199,7 +198,7 @@ def _streams(profile: Profile) -> list[_TrackGroup]:
 
     palette = np.r_[kernels, np.full(len(names) - len(kernels), colours.TRANSFER, object)]
     group = _TrackGroup(events, keys, label_of, name_of, palette, "event", "streams", most_tracks=8)
-    replayed = replayed_runs(profile.kernels)
+    replayed = np.flatnonzero(profile.kernels["replayed"])
     if not len(replayed):
         return [group]
     traced = np.delete(np.arange(len(events)), replayed)

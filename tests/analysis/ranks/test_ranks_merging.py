@@ -10,8 +10,7 @@ import gpuprof_nb as gp
 from gpuprof_nb._analysis.ranks import Digest, digest_of, merged
 from gpuprof_nb._analysis.summary import summarise
 from gpuprof_nb._files.imported import completed
-from gpuprof_nb._model.process import Process
-from gpuprof_nb._model.table import Text
+from gpuprof_nb._model import Process, Text
 from gpuprof_nb._views.page import page_of
 
 HOUR = 3600 * 10**9

@@ -16,7 +16,7 @@ from paths import DATA
 from shell import faults, launches
 
 import gpuprof_nb as gp
-from gpuprof_nb._model.profile import PUBLIC_TABLES
+from gpuprof_nb._model.schema import PUBLIC_TABLES
 
 
 @pytest.fixture

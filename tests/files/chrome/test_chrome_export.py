@@ -12,7 +12,7 @@ from equality import contents
 from paths import DATA
 
 import gpuprof_nb as gp
-from gpuprof_nb._model.profile import FORMAT_VERSION
+from gpuprof_nb._model.schema import FORMAT_VERSION
 
 
 def exported(folder, profile):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from loaded_files import contents, loaded, rows
 
 import gpuprof_nb as gp
-from gpuprof_nb._model.table import Text
+from gpuprof_nb._model import Text
 
 SEPARATORS = [",", ";", "\t", "|"]
 

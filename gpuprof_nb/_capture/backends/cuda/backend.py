@@ -11,8 +11,8 @@ import numpy as np
 from gpuprof_nb._capture import native
 from gpuprof_nb._capture.frameworks.profilers import running_profiler
 from gpuprof_nb._capture.frameworks.pytorch import profiler as torch_profiler
+from gpuprof_nb._model import ProfilerError
 from gpuprof_nb._model.device import SamplingMethod
-from gpuprof_nb._model.errors import ProfilerError
 from ..base import MODES, Backend, Trace
 from ..counter_sets import Counter
 from ..module_code import ModuleCode

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from gpuprof_nb._capture import native
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 from ..counter_sets import SETS, Counter
 
 _OF_PEAK = ".avg.pct_of_peak_sustained_elapsed"

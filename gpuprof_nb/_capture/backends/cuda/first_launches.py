@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array, Table
+from gpuprof_nb._model import Array, Table
 
 # An ordinary launch takes microseconds.
 _SLOW_NS, _WORTH_TELLING = 1_000_000, 0.1

@@ -3,8 +3,7 @@
 from ctypes import CDLL, byref, c_char_p, c_int, c_void_p
 from pathlib import Path
 
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import Device, ProfilerError
 from ..driver_workload import DriverWorkload, Functions
 
 
@@ -29,6 +28,3 @@ class CudaWorkload(DriverWorkload):
             raise ProfilerError(
                 f"{function} failed: {(reason.value or b'unknown error').decode()}."
             )
-
-
-make = CudaWorkload

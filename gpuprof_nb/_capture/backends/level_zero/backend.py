@@ -7,8 +7,7 @@ from pathlib import Path
 from gpuprof_nb._capture import native
 from gpuprof_nb._capture.frameworks.pytorch import profiler as torch_profiler
 from gpuprof_nb._capture.import_watch import after_import
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import Device, ProfilerError
 from ..base import MODES, Backend
 from ..workload import Workload
 

@@ -8,8 +8,8 @@ from importlib.util import find_spec
 
 from gpuprof_nb._capture import native
 from gpuprof_nb._capture.import_watch import after_import
-from gpuprof_nb._model.device import Device, SamplingMethod
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
+from gpuprof_nb._model.device import SamplingMethod
 from ..base import Backend, Trace
 from ..counter_sets import Counter
 from ..module_code import ModuleCode
@@ -24,7 +24,7 @@ _SYSTEM_LOADER = "libOpenCL.so.1"
 class OpenCL(Backend):
     name = "opencl"
     resource_calls = ("clCreateBuffer", "clReleaseMemObject", "clBuildProgram", "clLinkProgram")
-    times_samples = True
+    times_samples = always_probes = True
     no_samples_hint = " On a CPU, only PoCL's kernels can be sampled."
 
     def arm(self) -> None:
@@ -95,10 +95,6 @@ class OpenCL(Backend):
         binary = native.ask(self.name, "binary", module)
         [(name, addresses)] = sampled.items()
         return read_kernel(name, bytes.fromhex(binary["image"]), binary["source"], addresses)
-
-    def devices(self, *, probe: bool = True) -> list[Device]:
-        # Probing is free here, and a profile's notes need the reasons.
-        return super().devices()
 
     def _allowed_methods(self) -> tuple[SamplingMethod, ...]:
         allowed = native.ask(self.name, "samplers")

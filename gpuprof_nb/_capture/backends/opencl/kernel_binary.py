@@ -2,20 +2,19 @@
 
 import io
 import re
-import subprocess
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..dwarf import line_table, read_lines, span_at, split_lines
+from ..dwarf import line_table, objdump_output, read_lines, span_at, split_lines
 from ..module_code import Instruction, ModuleCode
 
 # What PoCL calls the file that it writes a program's source to.
 _PROGRAM_FILE = re.compile(r"(tempfile[-_].*|program)\.cl")
 _SYMBOL = re.compile(r"[0-9a-f]+ <(.*)>:")
 _INSTRUCTION = re.compile(r"\s*([0-9a-f]+):\s+(\S.*)")
-_OBJDUMP_PATIENCE_S = 30
 
 
 def read_kernel(name: str, image: bytes, source: str, sampled: Sequence[int]) -> ModuleCode:
@@ -85,20 +84,13 @@ def _declaration_line(dwarf: Any, name: str) -> int:
 
 def _disassemble(image: bytes, sampled: Sequence[int]) -> dict[int, str]:
     """The instructions of the sampled functions. PoCL's binary has several copies of a kernel."""
-    try:
-        with tempfile.NamedTemporaryFile(suffix=".so") as file:
-            file.write(image)
-            file.flush()
-            output = subprocess.run(
-                ["objdump", "--disassemble", "--no-show-raw-insn", file.name],
-                capture_output=True,
-                check=True,
-                timeout=_OBJDUMP_PATIENCE_S,
-            ).stdout
-    except (OSError, subprocess.SubprocessError):
-        return {}
+    output = ""
+    with suppress(OSError), tempfile.NamedTemporaryFile(suffix=".so") as file:
+        file.write(image)
+        file.flush()
+        output = objdump_output("objdump", "--disassemble", "--no-show-raw-insn", file.name)
     functions: list[dict[int, str]] = [{}]
-    for line in output.decode(errors="replace").splitlines():
+    for line in output.splitlines():
         if _SYMBOL.fullmatch(line):
             functions.append({})
         elif found := _INSTRUCTION.fullmatch(line):

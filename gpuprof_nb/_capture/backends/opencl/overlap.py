@@ -5,8 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gpuprof_nb._analysis.occupancy.launches import rows_on
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.table import Array, Table
+from gpuprof_nb._model import Array, Device, Table
 
 # Less than this share of a kernel's time may be no more than drift between the clocks.
 _TOLERANCE = 0.05

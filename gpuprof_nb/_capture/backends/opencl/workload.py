@@ -4,9 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array, Device, ProfilerError
 
 try:
     import pyopencl as cl
@@ -47,6 +45,3 @@ class OpenclWorkload:
         values = np.empty(self._size, np.float32)
         cl.enqueue_copy(self._queue, values, self._memory)
         return values
-
-
-make = OpenclWorkload

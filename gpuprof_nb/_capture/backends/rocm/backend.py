@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gpuprof_nb._capture import native
-from gpuprof_nb._model.device import Device, SamplingMethod
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
+from gpuprof_nb._model.device import SamplingMethod
 from ..base import MODES, Backend, Interval
 from ..counter_sets import Counter
 from ..module_code import ModuleCode
@@ -20,6 +20,7 @@ class Rocm(Backend):
     name = "rocm"
     resource_calls = ("hipMalloc", "hipHostMalloc", "hipFree", "hipHostFree", "hipModuleLoadData")
     exclusive_modes = ("counters", "pc")
+    always_probes = True
 
     def __init__(self) -> None:
         self._asked_for: set[str] = set()
@@ -43,10 +44,6 @@ class Rocm(Backend):
 
     def libraries(self) -> list[str]:
         return [path] if (path := native.ask(self.name, "status")["sdk"]) else []
-
-    def devices(self, *, probe: bool = True) -> list[Device]:
-        # A profile needs the reasons too, as they depend on how this process started.
-        return super().devices(probe=True)
 
     def why_not(self, index: int, kind: str) -> dict[str, str]:
         status = native.ask(self.name, "status")

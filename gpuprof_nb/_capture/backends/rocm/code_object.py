@@ -2,19 +2,17 @@
 
 import re
 import shutil
-import subprocess
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from ..dwarf import Span, line_table, read_lines, span_at
+from ..dwarf import Span, line_table, objdump_output, read_lines, span_at
 from ..module_code import Instruction, ModuleCode
 
 _FILE_URI = re.compile(r"file://([^#?]*)(?:[#?]offset=(\w+)&size=(\w+))?")
 _INSTRUCTION = re.compile(r"^\s+(\S.*?)\s*// ([0-9A-F]+):", re.MULTILINE)
-_OBJDUMP_PATIENCE_S = 30
 _NO_LINES = (
     "Some sampled kernels have no lines, as they were built without line information. Compile "
     'them with "-gline-tables-only".'
@@ -84,13 +82,7 @@ def _survey(path: Path, addresses: Sequence[int]) -> tuple[dict[str, range], lis
 def _disassemble(path: Path, symbols: Sequence[str], libraries: Path) -> dict[int, str]:
     # ROCm's own copy knows its newest chips.
     own = shutil.which("llvm-objdump", path=libraries / "llvm/bin")
-    try:
-        output = subprocess.run(
-            [own or "llvm-objdump", f"--disassemble-symbols={','.join(symbols)}", path],
-            capture_output=True,
-            check=True,
-            timeout=_OBJDUMP_PATIENCE_S,
-        ).stdout.decode(errors="replace")
-    except (OSError, subprocess.SubprocessError):
-        return {}
+    output = objdump_output(
+        own or "llvm-objdump", f"--disassemble-symbols={','.join(symbols)}", path
+    )
     return {int(pc, 16): " ".join(text.split()) for text, pc in _INSTRUCTION.findall(output)}

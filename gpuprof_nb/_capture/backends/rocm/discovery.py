@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from gpuprof_nb._capture import native
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
 
 DRIVER = "/dev/kfd"
 CHOSEN_COPY = "GPUPROF_ROCPROFILER"

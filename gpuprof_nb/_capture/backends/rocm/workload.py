@@ -1,20 +1,11 @@
 """The workload through HIP and its run-time compiler alone."""
 
-from ctypes import (
-    CDLL,
-    byref,
-    c_char,
-    c_char_p,
-    c_size_t,
-    c_void_p,
-    create_string_buffer,
-)
+from ctypes import CDLL, byref, c_char, c_char_p, c_size_t, c_void_p, create_string_buffer
 from ctypes import Array as CArray
 from pathlib import Path
 
 from gpuprof_nb._capture import native
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import Device, ProfilerError
 from ..driver_workload import DriverWorkload, Functions
 from . import discovery
 
@@ -78,6 +69,3 @@ def _compile(architecture: str) -> CArray[c_char]:
         return binary
     finally:
         compiler.hiprtcDestroyProgram(byref(program))
-
-
-make = RocmWorkload

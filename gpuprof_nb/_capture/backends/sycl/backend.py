@@ -8,9 +8,7 @@ from pathlib import Path
 
 from gpuprof_nb._capture import native
 from gpuprof_nb._capture.import_watch import after_import
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array, Device, ProfilerError
 from ..base import MODES, Backend, Trace
 from . import runtime
 from .calls import tied, unseen_launch_notes, untied

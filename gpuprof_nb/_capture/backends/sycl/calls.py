@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuprof_nb._capture import native
 from gpuprof_nb._capture.native import backend_of
-from gpuprof_nb._model.table import Array, Text
+from gpuprof_nb._model import Array, Text
 
 _NONE = -1
 

@@ -11,9 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuprof_nb._model.device import Device
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array, Device, ProfilerError
 
 try:
     dpctl, memory, programs = map(import_module, ("dpctl", "dpctl.memory", "dpctl.program"))
@@ -55,6 +53,3 @@ class SyclWorkload:
 
     def _launch(self, kernel: object, argument: object) -> None:
         self._queue.submit_async(kernel, [self._memory, argument], [self._size], [_GROUP])
-
-
-make = SyclWorkload

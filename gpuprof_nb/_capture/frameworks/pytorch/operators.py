@@ -12,7 +12,7 @@ from typing import Any
 from gpuprof_nb._analysis.operators import MODULE_PREFIX, has_operators
 from gpuprof_nb._capture import native
 from gpuprof_nb._capture.import_watch import after_import
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from . import profiler as torch_profiler
 
 _HOOK_WARNING = r"Using `torch.compile\(module\)` when there are global hooks"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 
 _MOST_LANES = 256
 

@@ -10,11 +10,11 @@ import msgspec
 import numpy as np
 
 from gpuprof_nb._files.imported import completed
+from gpuprof_nb._model import TABLES, Array, Profile, Table, Text
 from gpuprof_nb._model.groups import rows_of
 from gpuprof_nb._model.joining import repoint
-from gpuprof_nb._model.profile import FORMAT_VERSION, TABLES, Profile
-from gpuprof_nb._model.schema import SIZE, TableSpec
-from gpuprof_nb._model.table import Array, Column, Table, Text
+from gpuprof_nb._model.schema import FORMAT_VERSION, SIZE, TableSpec
+from gpuprof_nb._model.table import Column
 from ..arguments import decoded
 from ..parsing.events import FLOW_PHASES, Event, label
 from ..parsing.faults import Fault, Faults, UnreadableError

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table
+from gpuprof_nb._model import Array, Profile, Table
 from .lanes import lanes
 
 HOST = 1

@@ -7,8 +7,10 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 
 from gpuprof_nb._files.archive.layout import Part, as_json
-from gpuprof_nb._model.profile import FORMAT_VERSION, Profile, tables_of
-from gpuprof_nb._model.table import Array, Column, Table, Text
+from gpuprof_nb._model import Array, Profile, Table, Text
+from gpuprof_nb._model.groups import rows_of
+from gpuprof_nb._model.schema import FORMAT_VERSION, tables_of
+from gpuprof_nb._model.table import Column
 from ..parsing.times import EXACT_FLOAT_US
 from .manifest import CATEGORIES, LAYER_CATEGORIES, ROW_PREFIX, SLICE_COLUMNS, Manifest, StoredType
 from .tracks import HOST, Tracks
@@ -76,16 +78,14 @@ class _Export:
 
     def flows(self) -> None:
         """An arrow has one end, so a graph's launch gets one for each piece of its work."""
-        ids = self.profile.calls["correlation"]
-        order = np.argsort(ids, kind="stable")
-        ordered, first_id = np.append(ids[order], 0), 1
+        first_id = 1
         for name in ("kernels", "transfers"):
             wanted = getattr(self.profile, name)["correlation"]
-            at = np.searchsorted(ordered[:-1], wanted)
-            work = np.flatnonzero((ordered[at] == wanted) & (wanted != 0))
+            calls = rows_of(self.profile.calls["correlation"], wanted)
+            work = np.flatnonzero((calls >= 0) & (wanted != 0))
             rows = np.arange(len(work))
             flow = (b'"cat":"launch","name":"launch","id":%d', [rows + first_id])
-            self.events(rows, (b'"ph":"s"', ()), flow, self._start("calls", order[at[work]]))
+            self.events(rows, (b'"ph":"s"', ()), flow, self._start("calls", calls[work]))
             self.events(rows, (b'"ph":"f","bp":"e"', ()), flow, self._start(name, work))
             first_id += len(work)
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 from .faults import Fault, Faults
 
 NO_TIME = np.iinfo(np.int64).min

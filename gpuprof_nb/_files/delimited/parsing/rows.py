@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from gpuprof_nb._files.input import Input
-from gpuprof_nb._model.table import Array
+from gpuprof_nb._model import Array
 from .header import Header
 
 MOST_LINE = 16 << 20

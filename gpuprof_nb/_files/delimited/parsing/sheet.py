@@ -15,8 +15,7 @@ import pyarrow.compute as pc
 
 from gpuprof_nb._files.decoding import Encoding
 from gpuprof_nb._files.input import Input
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.table import Array, Text
+from gpuprof_nb._model import Array, ProfilerError, Text
 from .header import Header, Layout, header_of
 from .numbers import AMBIGUOUS, MISSING, decimal_marks, is_ambiguous, number_of
 from .rows import Rows, next_line

@@ -7,10 +7,9 @@ import numpy as np
 
 from gpuprof_nb._analysis.occupancy import Curve, what_if
 from gpuprof_nb._analysis.occupancy.columns import occupancy_is_bound
+from gpuprof_nb._model import Profile, Table
 from gpuprof_nb._model.groups import count_by
 from gpuprof_nb._model.names import clipped
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Table
 from gpuprof_nb._model.units import AT_MOST, quantity
 from gpuprof_nb._views.colours import summary_colours
 from gpuprof_nb._views.grid import Label
@@ -38,8 +37,6 @@ def what_ifs(
 ) -> list[WhatIf]:
     """The costliest kernels whose occupancy is known."""
     kernels = profile.kernels
-    if "occupancy" not in kernels:
-        return []
     names, known = kernels._text("name"), ~np.ma.getmaskarray(kernels["occupancy"])
     costliest = summary._text("name")
     if not known.all():
@@ -53,7 +50,7 @@ def what_ifs(
         row, name = int(rows[durations.argmax()]), names.values[code]
         if curves := what_if(profile, row):
             run = kernels._take(slice(row, row + 1))
-            limit = clipped(run["occupancy_limit"][0], 40) if "occupancy_limit" in run else ""
+            limit = clipped(run["occupancy_limit"][0], 40)
             kernel = kernel_label(name, colours[code])
             is_bound = bool(occupancy_is_bound(run)[0])
             found.append(WhatIf(kernel, float(run["occupancy"][0]), limit, curves, is_bound))

@@ -5,8 +5,7 @@ from typing import Any
 
 from plotly.graph_objects import Figure
 
-from gpuprof_nb._model.errors import ProfilerError
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile, ProfilerError
 from gpuprof_nb._views.colours import GRID, INK
 from gpuprof_nb._views.timeline.figure import THEME, as_plain
 from .scene import SHAPES, X_TITLE, RooflineScene, roofline_scene

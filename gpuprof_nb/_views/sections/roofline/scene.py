@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from gpuprof_nb._analysis.roofline import Point, Roofline, roofline_of
-from gpuprof_nb._model.profile import Profile
+from gpuprof_nb._model import Profile
 from gpuprof_nb._model.units import counted, number, percent, quantity
 from gpuprof_nb._views.colours import kernel_colours
 from gpuprof_nb._views.grid import Column, Label

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from gpuprof_nb._analysis.hot_lines import counts_by_reason, source_line
+from gpuprof_nb._analysis.hot_lines import counts_by_reason
+from gpuprof_nb._model import Array, Table
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.profile import SampledCode
-from gpuprof_nb._model.table import Array, Table
 from gpuprof_nb._model.units import counted
 
 _WIDTH = 120
@@ -135,7 +135,7 @@ def source_listing(samples: Table, instructions: Table, code: SampledCode) -> Li
         if not file:
             return "(no line information)", "", ""
         known = line <= len(code.files.get(file, ()))
-        return source_line(code, file, line) if known else "(source not found)", str(line), ""
+        return code.text(file, line) if known else "(source not found)", str(line), ""
 
     headings = {group: clipped(file, _WIDTH) for group, file in enumerate(ordered)}
     counts = counts_by_reason(samples, places, size)

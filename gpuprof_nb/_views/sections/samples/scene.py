@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.groups import sum_by
 from gpuprof_nb._model.names import clipped, short_name
-from gpuprof_nb._model.profile import Profile
-from gpuprof_nb._model.table import Array, Table
 from gpuprof_nb._model.units import SEPARATOR, counted, percent
-from gpuprof_nb._views.colours import OTHER_REASON, reason_colours
+from gpuprof_nb._views.colours import OTHER_REASON, by_weight
 from .listing import Listing, instruction_listing, source_listing
 from .stall_reasons import RUNNING, meaning
 
@@ -95,7 +94,7 @@ def samples_scene(profile: Profile) -> SamplesScene | None:
     shares = np.array([_reason_shares(table) for table in tables])
     labels = [clipped(reason, _REASON_WIDTH) for reason in reasons.values]
     # By the greatest share in any kernel, so that a small kernel's main reason has a colour too.
-    colours = reason_colours(shares.max(axis=0))
+    colours = by_weight(shares.max(axis=0)).tolist()
     kernels = [
         SampledKernel(
             short_name(names.values[code]),

@@ -14,7 +14,7 @@ from gpuprof_nb._capture.assembly.trace import Capture, assemble
 from gpuprof_nb._capture.backends.cuda.first_launches import first_launch_notes
 from gpuprof_nb._capture.options import Options
 from gpuprof_nb._capture.origin import Origin
-from gpuprof_nb._model.device import Device
+from gpuprof_nb._model import Device
 
 SAMPLE = json.loads(gzip.decompress((DATA / "h100-records.json.gz").read_bytes()))
 

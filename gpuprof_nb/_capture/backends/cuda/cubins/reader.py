@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpuprof_nb._capture.backends.module_code import Instruction, ModuleCode
 from gpuprof_nb._capture.frameworks.cupy.raw_kernels import RawSources
-from gpuprof_nb._model.errors import ProfilerError
+from gpuprof_nb._model import ProfilerError
 from .elf import Cubin, Function
 from .line_table import LineTable, Place, SourceFile
 from .missing_lines import advice
