@@ -36,7 +36,7 @@ class CounterSetup:
         }
         if self.counters and (kernels := self._options.kernels):
             self._filter = options["wants_kernel"] = native.load()[0].callback(
-                "int(const char*)",
+                "gp_kernel_filter",
                 lambda name: kernels.keeps(native.decode(name)),
                 # Only an interrupt can be raised in there, and C cannot pass it on.
                 onerror=lambda *_: _thread.interrupt_main(),

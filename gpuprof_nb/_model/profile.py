@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from .device import Device
 from .errors import ProfilerError
@@ -64,6 +64,8 @@ class Profile(Tables):
     _source: Source = field(default_factory=Source)
     _code: SampledCode = field(default_factory=SampledCode)
     _process: Process | None = None
+    # Unlike `isinstance`, asking this does not import all that merging needs.
+    _is_merged: ClassVar[bool] = False
 
     @property
     def _lacks_start_times(self) -> bool:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from gpuprof_nb._analysis.ranks.merging import MergedProfile
 from gpuprof_nb._model import Profile
-from .ranks import overview_of
 from .report import Report
 from .section import Section, as_text
 from .sections import sections_of
@@ -15,11 +13,15 @@ from .timeline.tracks import timeline_of
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
+    from gpuprof_nb._analysis.ranks import MergedProfile
+
 
 def result_of(profile: Profile) -> tuple[list[Section], Report | None]:
     """The sections, and for one process the report that the explorer goes on from."""
-    if isinstance(profile, MergedProfile):
-        return overview_of(profile), None
+    if profile._is_merged:
+        from .ranks import overview_of
+
+        return overview_of(cast("MergedProfile", profile)), None
     report = Report(profile)
     return sections_of(report), report
 
@@ -32,6 +34,6 @@ def timeline_figure(profile: Profile) -> Figure:
     from .ranks.figure import ranks_figure
     from .timeline.plotly_figure import plotly_figure
 
-    if isinstance(profile, MergedProfile):
-        return ranks_figure(profile)
+    if profile._is_merged:
+        return ranks_figure(cast("MergedProfile", profile))
     return plotly_figure(timeline_of(profile))

@@ -129,13 +129,15 @@ int gp_loaded_libraries(const char* prefix, const char** answer);
 
 // ---- Sessions: created, then running, then stopped. Ids are never reused.
 
+typedef int (*gp_kernel_filter)(const char* name);
+
 typedef struct {
   const char* backends;      // Names, each followed by "\n", as in every list below.
   const char* calls;         // Functions to record beside launches and waits. "*" is all of them.
   const char* counters;      // Each as "BACKEND NAME".
   const char* pc_intervals;  // Each as "BACKEND INTERVAL", in that back end's unit.
   // Whether to measure the kernels of this name; asked once for each name. NULL means all.
-  int (*wants_kernel)(const char* name);
+  gp_kernel_filter wants_kernel;
   int64_t counted_launches;  // How many of each kernel and launch shape to measure; 0 for all.
   int64_t metrics_interval_ns;
   int64_t delay_ns;

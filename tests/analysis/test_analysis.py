@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.summary import summarise
-from gpuprof_nb._model import Table, Text
+from gpuprof_nb._files.imported import completed
+from gpuprof_nb._model import Text
 from gpuprof_nb._model.intervals import contains, length, union
 
 
@@ -25,7 +26,7 @@ def test_a_union_covers_the_same_moments_as_its_intervals(spans):
 def test_the_summary_agrees_with_plain_statistics(runs):
     durations = np.array([duration for _, duration in runs], np.int64)
     names = Text.of(name for name, _ in runs)
-    rows = summarise(Table({"name": names, "start_ns": durations * 0, "end_ns": durations}))
+    rows = summarise(completed("kernels", {"name": names, "end_ns": durations}))
     assert sorted(rows["name"]) == sorted({name for name, _ in runs})
     assert rows["total_ns"].tolist() == sorted(rows["total_ns"], reverse=True)
     for row in rows.to_arrow().to_pylist():

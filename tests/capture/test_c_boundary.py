@@ -71,4 +71,5 @@ def test_a_library_is_listed_once_it_is_loaded_whatever_its_path(tmp_path):
 def test_no_library_is_listed_without_the_collectors(monkeypatch, tmp_path):
     assert native.loaded("libgpuprof")
     monkeypatch.setattr(native, "LIBRARY", tmp_path / "absent.so")
+    monkeypatch.setattr(native, "load", native.load.__wrapped__)
     assert native.loaded("libgpuprof") == []

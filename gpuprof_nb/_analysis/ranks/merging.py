@@ -92,6 +92,7 @@ class MergedProfile(Profile):
     _offsets: Sequence[Offset]
     _events: _Events
     _derived_notes: Sequence[str]
+    _is_merged = True
 
     @property
     def _lacks_start_times(self) -> bool:

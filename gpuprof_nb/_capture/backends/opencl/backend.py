@@ -15,7 +15,6 @@ from ..counter_sets import Counter
 from ..module_code import ModuleCode
 from ..sycl import runtime as sycl_runtime
 from .counters import CPU_COUNTERS
-from .kernel_binary import read_kernel
 from .overlap import overlap_notes
 
 _SYSTEM_LOADER = "libOpenCL.so.1"
@@ -92,6 +91,8 @@ class OpenCL(Backend):
         return self._allowed_methods() if has_cpu or _may_come_later() else ()
 
     def read_code(self, module: str, sampled: Mapping[str, Sequence[int]]) -> ModuleCode:
+        from .kernel_binary import read_kernel
+
         binary = native.ask(self.name, "binary", module)
         [(name, addresses)] = sampled.items()
         return read_kernel(name, bytes.fromhex(binary["image"]), binary["source"], addresses)
