@@ -7,7 +7,7 @@ from functools import partial
 from statistics import median
 
 import workloads as w
-from tools import CUDA_ONLY, FLOOR, LOADED, OURS, PEER, PROTON, TOOLS
+from tools import CUDA_ONLY, FLOOR, LOADED, OURS, PEER, PROTON, TOOLS, WITH_STACKS
 from workers import Workers, mean_and_error, print_table, spread
 
 # How many launches or kernels each stands for, and its rounds in one session.
@@ -16,6 +16,7 @@ WORKLOADS = {
     w.launch_from_threads: (w.LAUNCHES, 5),
     w.replay: (w.REPLAYS * w.GRAPH_KERNELS, 5),
     w.decode: (w.TOKENS, 10),
+    w.python_loop: (w.PYTHON_STEPS, 3),
 }
 SESSIONS = 5
 PROFILERS = [tool for tool in TOOLS if tool not in ("none", LOADED)]
@@ -70,6 +71,7 @@ def running(workers: Workers) -> None:
     empty = workers.measure(6, w.empty_seconds)
 
     loop = {tool: median(values) for tool, values in added[w.launch].items()}
+    decode = {tool: median(values) for tool, values in added[w.decode].items()}
     micro = {work: 1e6 / count for work, (count, _) in WORKLOADS.items()}
     slower = {tool: [step / median(steps["none"]) - 1 for step in steps[tool]] for tool in steps}
     print("Unprofiled, in µs:", *(f"{w.__name__} {paired[w].plain * micro[w]:.2f}," for w in micro))
@@ -78,6 +80,7 @@ def running(workers: Workers) -> None:
         [
             *("Tool", "Loop, µs per launch", "To torch.profiler", "To the floor"),
             *("8 threads, µs per launch", "Graph, µs per kernel", "Decoding, %"),
+            *("To the floor", "To torch.profiler with stacks", "Python loop, %"),
             *("Training step, %", "Empty, ms"),
         ],
         (
@@ -87,6 +90,8 @@ def running(workers: Workers) -> None:
                 *(f"{loop[tool] / loop[other]:.2f}" for other in (PEER, FLOOR)),
                 *(scaled(added[k][tool], micro[k]) for k in (w.launch_from_threads, w.replay)),
                 scaled(added[w.decode][tool], 100 / paired[w.decode].plain, 1),
+                *(f"{decode[tool] / decode[other]:.2f}" for other in (FLOOR, WITH_STACKS)),
+                scaled(added[w.python_loop][tool], 100 / paired[w.python_loop].plain, 1),
                 scaled(slower[tool], 100),
                 scaled(empty[tool][1:], 1e3, 0),
             ]

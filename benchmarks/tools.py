@@ -27,10 +27,11 @@ def gpuprof(**options: Any) -> Iterator[FirstTable]:
 
 
 @contextmanager
-def torch_profiler(*kinds: str) -> Iterator[FirstTable]:
+def torch_profiler(*kinds: str, **options: Any) -> Iterator[FirstTable]:
     from torch.profiler import ProfilerActivity, profile
 
-    with profile(activities=[getattr(ProfilerActivity, kind) for kind in kinds]) as profiler:
+    activities = [getattr(ProfilerActivity, kind) for kind in kinds]
+    with profile(activities=activities, **options) as profiler:
         yield profiler.key_averages
 
 
@@ -59,6 +60,7 @@ def floor(
     """CUPTI with gpuprof-nb's records turned on, and nothing done with them.
 
     `calls` is how launch calls are reported: by "callbacks", which a line needs, or as "records".
+    With "", only kernels are recorded.
     """
     from cuda.pathfinder import load_nvidia_dynamic_lib
 
@@ -77,9 +79,9 @@ def floor(
         if any(word in name.value for word in (b"Launch", b"cuMemcpy", b"cuMemset", b"Synchro")):
             if calls == "callbacks":
                 call("EnableCallback", 1, subscriber, driver_api, function)
-            else:
+            elif calls:
                 call("ActivityEnableDriverApi", function, 1)
-    for kind in (1, 2, 10):  # Copies, fills and concurrent kernels.
+    for kind in (1, 2, 10) if calls else (10,):  # Copies, fills and concurrent kernels.
         call("ActivityEnable", kind)
     yield lambda: None
     (synchronize or sys.modules["torch"].cuda.synchronize)()
@@ -105,14 +107,19 @@ def loaded() -> Iterator[FirstTable]:
 
 
 OURS, LOADED, FLOOR = "gpuprof-nb", "gpuprof-nb, only loaded", "Floor"
+NO_SAMPLES, WITH_STACKS = "gpuprof-nb, --host off", "torch.profiler, with stacks"
 PEER, CUDA_ONLY, PROTON = "torch.profiler", "torch.profiler, CUDA only", "Proton"
 TOOLS: dict[str, Callable[[], AbstractContextManager[FirstTable]]] = {
     "none": none,
     OURS: gpuprof,
+    NO_SAMPLES: partial(gpuprof, host=False),
     PEER: partial(torch_profiler, "CPU", "CUDA"),
+    WITH_STACKS: partial(torch_profiler, "CPU", "CUDA", with_stack=True),
     CUDA_ONLY: partial(torch_profiler, "CUDA"),
     PROTON: proton,
+    "Proton, with Python contexts": partial(proton, context="python"),
     FLOOR: floor,
     "Floor, calls as records": partial(floor, "records"),
+    "Floor, kernel records alone": partial(floor, ""),
     LOADED: loaded,
 }

@@ -9,9 +9,10 @@ from functools import cache
 from pathlib import Path
 
 import torch
-from tools import OURS, TOOLS, FirstTable, shell
+from tools import NO_SAMPLES, OURS, TOOLS, FirstTable, shell
 
 LAUNCHES, THREADS, TOKENS, REPLAYS, GRAPH_KERNELS = 2000, 8, 4, 8, 1000
+PYTHON_STEPS = 100_000
 _held = ExitStack()
 
 
@@ -63,6 +64,16 @@ def decode() -> None:
         token, past = output.logits.argmax(-1), output.past_key_values
 
 
+def _step(value: int) -> int:
+    return (value * 31 + 7) % 1009
+
+
+def python_loop() -> None:
+    value = 0
+    for _ in range(PYTHON_STEPS):
+        value = _step(value)
+
+
 @contextmanager
 def _on_one_core() -> Iterator[None]:
     """Cores differ in speed. Only this thread is bound, so a tool's own threads are free."""
@@ -88,13 +99,13 @@ def seconds(_tool: str, work: Callable[[], object]) -> float:
 
 
 def start(tool: str) -> FirstTable:
-    if tool != OURS:
+    if tool not in (OURS, NO_SAMPLES):
         return _held.enter_context(TOOLS[tool]())
     import gpuprof_nb as gp
 
     shell()  # As in a notebook, the extension is loaded.
     # A session follows the lines of the file that starts it.
-    session = gp.Session()
+    session = gp.Session(host=tool == OURS)
     _held.enter_context(session)
     return lambda: repr(session.profile)
 

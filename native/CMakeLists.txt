@@ -24,7 +24,8 @@ find_package(Python REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Developm
 add_library(gpuprof MODULE
   backends.cpp core/blocks.cpp core/boundary.cpp core/counter_plan.cpp core/library.cpp
   core/ranges.cpp core/records.cpp core/session.cpp core/sessions.cpp core/text.cpp
-  python/sites.cpp)
+  python/call_tree.cpp python/memory.c python/sampler.cpp python/stack_reader.cpp
+  python/thread_probe.cpp python/watches.cpp)
 target_include_directories(gpuprof PRIVATE .)
 target_compile_options(gpuprof PRIVATE -Wall -Wextra $<$<BOOL:${GPUPROF_WERROR}>:-Werror>)
 target_link_libraries(gpuprof PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

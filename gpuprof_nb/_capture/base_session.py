@@ -59,7 +59,7 @@ class BaseSession(Block):
         )
         self._lock = threading.RLock()
         self._state = _State.NEW
-        self._id = self._thread = self._start_ns = 0
+        self._id = self._thread = self._native_thread = self._start_ns = 0
         self._backends: list[Backend] = []
         self._counting = CounterSetup(Options(), [])
         self._sampling = PcSampling(Options(), [])
@@ -142,6 +142,7 @@ class BaseSession(Block):
                 **self._counting.native_options(),
                 **({} if options.flush_ns else memory_cap.native_options(options.max_bytes)),
                 pc_intervals=self._sampling.native_intervals(),
+                host_interval_ns=options.host_interval_ns,
                 metrics_interval_ns=options.metrics_interval_ns or 0,
                 delay_ns=options.delay_ns or 0,
                 duration_ns=options.duration_ns or 0,
@@ -155,7 +156,7 @@ class BaseSession(Block):
                     backend.before_start()
                 self._ops = Ops() if options.ops else None
                 native.call("session_start", self._id)
-                self._thread = threading.get_ident()
+                self._thread, self._native_thread = threading.get_ident(), threading.get_native_id()
                 self._start_ns = time.monotonic_ns()
                 self._sink = self._sink_for(self._id, self._assemble, options, self._origin)
                 self._state = _State.RUNNING
@@ -186,6 +187,7 @@ class BaseSession(Block):
                 backends.device_at,
                 self._counting.counters,
                 self._resource_calls,
+                self._native_thread,
                 explains_emptiness=last and not self._saw_work,
             )
         )

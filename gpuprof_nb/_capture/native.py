@@ -57,6 +57,10 @@ def encode_list(items: Iterable[str]) -> bytes:
     return encode("".join(f"{item}\n" for item in items))
 
 
+def address(value: object) -> Any:
+    return load()[0].cast("void*", 0 if value is None else id(value))
+
+
 def decode(pointer: Any) -> str:
     return str(load()[0].string(pointer).decode("utf-8", "replace"))
 
@@ -125,6 +129,14 @@ def record_type(table: str) -> np.dtype[np.void]:
             "itemsize": ffi.sizeof(struct),
         }
     )
+
+
+def call_tree() -> Array:
+    """The nodes of the process's call tree, in order of id."""
+    ffi, library = load()
+    frames = np.empty(library.gp_frames_copy(ffi.NULL, 0), record_type("frames"))
+    library.gp_frames_copy(ffi.from_buffer("gp_frame[]", frames), len(frames))
+    return frames
 
 
 def take(session: int, table: str) -> Array:

@@ -17,6 +17,7 @@ from .kernel_filter import KernelFilter, compile_patterns, read_names
 from .quantities import launch_count, nanoseconds, sampling_interval, size_in_bytes
 
 LAUNCH_CALLS, ALL_CALLS = "launch", "all"
+_HOST_INTERVAL = "1ms"
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,15 @@ def _metrics_interval(given: object, flag: str) -> int | None:
     return interval
 
 
+def _host_interval(given: object, flag: str) -> int:
+    if given is False or given == "off":
+        return 0
+    interval = nanoseconds(_HOST_INTERVAL if given is True else given, flag)
+    if not 100_000 <= interval <= 10**9:
+        raise ProfilerError(f'{flag} needs an interval from 100us to 1s, such as 5ms, or "off".')
+    return interval
+
+
 @dataclass(frozen=True)
 class Options:
     save: Target | None = _option(
@@ -124,6 +134,14 @@ class Options:
     )
     duration_ns: int | None = _option(
         "duration", nanoseconds, "stop collecting after this much time", "TIME"
+    )
+    host_interval_ns: int = _option(
+        "host",
+        _host_interval,
+        "sample the Python threads this often (default: 1ms), or off",
+        "INTERVAL|off",
+        _HOST_INTERVAL,
+        choices=lambda: ["off"],
     )
     ops: bool = _switch("ops", "add PyTorch's operators and modules, and time by operator")
     children: bool = _switch("children", "follow the Python processes that the code starts")

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import inspect
 import linecache
 import re
 import sys
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from types import CodeType, FrameType
+from traceback import walk_stack
+from types import CodeType, CoroutineType, FrameType
 from typing import Any
 
 from . import native
@@ -20,6 +23,7 @@ from . import native
 class Origin:
     file: str
     codes: Sequence[CodeType]
+    """A cell's own, of which there are at most two. No frame outside them matters."""
     lines: Sequence[str]
     shown: range
 
@@ -31,7 +35,7 @@ class Origin:
             frame = frame.f_back
         file = frame.f_code.co_filename
         lines = source_lines(file)
-        return cls(file, [frame.f_code], lines, _block(lines, frame.f_lineno))
+        return cls(file, [], lines, _block(lines, frame.f_lineno))
 
 
 def source_lines(file: str) -> list[str]:
@@ -51,25 +55,37 @@ class LineWatch:
     _threads = threading.local()
 
     def __init__(self, origin: Origin) -> None:
-        codes = [nested for code in origin.codes for nested in _with_nested(code)]
-        watch = native.call_for(
-            "uint64_t",
-            "lines_watch",
-            native.encode(origin.file),
-            native.encode_list(_cell_prefixes()),
-            [id(code) for code in codes],
-            len(codes),
-        )
+        kept: list[object] = [*(*origin.codes, None, None)[:2], _running_coroutine(origin.file)]
+        addresses = map(native.address, kept)
+        watch = native.call_for("uint64_t", "lines_watch", native.encode(origin.file), *addresses)
         # Python clears a thread's locals just before it frees the state that the watch reads.
         token = vars(self._threads).setdefault("token", _Token())
-        self.end = weakref.finalize(token, _unwatch, watch, codes)
+        self.end = weakref.finalize(token, _unwatch, watch, kept)
+
+
+@contextmanager
+def awaiting(root: CodeType, coroutine: CoroutineType[Any, Any, Any]) -> Iterator[None]:
+    """While a cell's code is suspended, the tasks that run meanwhile hang under its line."""
+    frame = coroutine.cr_frame
+    native.call("lines_await", native.address(root), native.address(frame))
+    try:
+        yield
+    finally:
+        native.call("lines_await", native.address(root), native.address(None))
+
+
+def _running_coroutine(file: str) -> FrameType | None:
+    for frame, _ in walk_stack(sys._getframe()):
+        if frame.f_code.co_filename == file:
+            return frame if frame.f_code.co_flags & inspect.CO_COROUTINE else None
+    return None
 
 
 class _Token:
     pass
 
 
-def _unwatch(watch: int, _kept_alive: list[CodeType]) -> None:
+def _unwatch(watch: int, _kept_alive: list[object]) -> None:
     native.call("lines_unwatch", watch)
 
 
@@ -93,21 +109,14 @@ def _block(lines: Sequence[str], first: int) -> range:
     return range(first, last + 1)
 
 
-def _with_nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _with_nested(constant)
-
-
 def _cell_compiler() -> Any:
     ipython = sys.modules.get("IPython")
     return getattr(ipython and ipython.get_ipython(), "compile", None)
 
 
-def _cell_prefixes() -> list[str]:
+def cell_prefixes() -> tuple[str, ...]:
     """What the file names of this shell's cells start with: all but their numbers and hash."""
     compiler = _cell_compiler()
     if not compiler:
-        return []
-    return [re.sub(r"\d[0-9a-f-]*(\.py|>)$", "", compiler.get_code_name("", "", 0))]
+        return ()
+    return (re.sub(r"\d[0-9a-f-]*(\.py|>)$", "", compiler.get_code_name("", "", 0)),)

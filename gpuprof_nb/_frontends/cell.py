@@ -12,7 +12,7 @@ from typing import Any
 from IPython.core.displayhook import DisplayHook
 from IPython.core.interactiveshell import InteractiveShell
 
-from gpuprof_nb._capture.origin import Origin
+from gpuprof_nb._capture.origin import Origin, awaiting
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Cell:
         # IPython drops leading blank lines, which the editor counts.
         blank = list(takewhile(lambda line: not line.strip(), lines[len(above) :]))
         source = "".join(f"#{line}\n" for line in above) + "\n" * len(blank)
-        source += shell.transform_cell(body)
+        source += _in_step(shell.transform_cell(body), lines[len(above) + len(blank) :])
         # Named after the whole cell, as the notebook's debugger expects.
         whole = "\n".join([*above, body])
         file = shell.compile.cache(source, _cell_number(shell), raw_code=whole)
@@ -60,8 +60,22 @@ class Cell:
         for code in self.origin.codes:
             value = eval(code, global_names, local_names)
             if _awaits(code):
-                value = await value
+                with awaiting(code, value):
+                    value = await value
         return None if self.silenced else value
+
+
+def _in_step(python: str, typed: list[str]) -> str:
+    """IPython joins a continued `!` or `%` line into one. Blank lines keep the rest in place."""
+    lines, place = [], 0
+    for line in python.split("\n"):
+        lines.append(line)
+        if "get_ipython()." in line and not line.endswith("\\"):
+            while place < len(typed) and typed[place].endswith("\\"):
+                lines.append("")
+                place += 1
+        place += 1
+    return "\n".join(lines)
 
 
 def _awaits(code: CodeType) -> bool:

@@ -46,6 +46,22 @@ def covered_within(cover: Intervals, starts: Array, ends: Array) -> Array:
     return inside
 
 
+def cut_to(cover: Intervals, starts: Array, ends: Array) -> tuple[Array, Array, Array]:
+    """The pieces of each interval that lie in `cover`, which must be sorted and disjoint.
+
+    Returns the row of each piece's interval, and its start and end.
+    """
+    firsts = np.searchsorted(cover[1], starts, "right")
+    counts = np.maximum(np.searchsorted(cover[0], ends) - firsts, 0)
+    rows = np.repeat(np.arange(len(starts)), counts)
+    places = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts - firsts, counts)
+    starts, ends = (
+        np.maximum(starts[rows], cover[0][places]),
+        np.minimum(ends[rows], cover[1][places]),
+    )
+    return rows[starts < ends], starts[starts < ends], ends[starts < ends]
+
+
 def shared(starts: Array, ends: Array) -> Intervals:
     """The time that two or more intervals cover, sorted and disjoint."""
     starts, ends = _by_start(starts, ends)

@@ -6,8 +6,10 @@ from itertools import zip_longest
 
 import numpy as np
 
+from .groups import batches
 from .profile import Profile, SampledCode, Source
 from .schema import TABLES, as_fields, tables_of
+from .stacks import TreeBuilder
 from .table import Array, Table, concatenated, where_known
 
 TableSet = dict[str, Table]
@@ -53,9 +55,10 @@ def repoint(tables: TableSet, target: str, new_rows: Callable[[Array], Array]) -
         if kind.refers_to != target or not len(tables.get(name, ())):
             continue
         table = tables[name]
-        old = np.ma.filled(table[column], -1)
-        rows = np.full(len(old), -1, kind.dtype)
-        rows[old >= 0] = new_rows(old[old >= 0])
+        rows = np.array(np.ma.filled(table[column], -1), kind.dtype)
+        for batch in batches(len(rows)):
+            known = rows[batch] >= 0
+            rows[batch][known] = new_rows(rows[batch][known])
         tables[name] = table._with(**{column: where_known(rows) if kind.optional else rows})
         if not kind.optional and (rows < 0).any():
             keep_rows(tables, name, np.flatnonzero(rows >= 0))
@@ -77,6 +80,10 @@ def _joined_tables(parts: list[TableSet]) -> TableSet:
             first += len(part[target])
     whole = {name: concatenated([part[name] for part in parts]) for name in TABLES}
     for name, spec in TABLES.items():
+        if spec.is_tree:
+            tree = TreeBuilder()
+            repoint(whole, name, partial(np.take, tree.add(whole[name])))
+            whole[name] = tree.table()
         if spec.ordered_by and (np.diff(whole[name][spec.ordered_by]) < 0).any():
             keep_rows(whole, name, np.argsort(whole[name][spec.ordered_by], kind="stable"))
     return whole

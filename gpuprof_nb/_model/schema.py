@@ -33,8 +33,11 @@ TEXT, FLAG, INT32, INT64 = map(ColumnType, (str, bool, np.int32, np.int64))
 TIME, CORRELATION, DEVICE, THREAD = map(ColumnType, (np.int64, np.int64, np.int32, np.int32))
 SIZE, RATIO, VALUE = (ColumnType(each, True) for each in (np.int64, np.float32, np.float64))
 
+STACK = ColumnType(np.int32, optional=True, refers_to="frames")
+
 SPAN = {"name": TEXT, "start_ns": TIME, "end_ns": TIME}
 SITE = {"correlation": CORRELATION, "line": INT32, "inner_file": TEXT, "inner_line": INT32}
+SITE |= {"stack": STACK}
 WORK = SPAN | {"backend": TEXT, "device": DEVICE, "stream": INT32} | SITE
 CALL = SPAN | {"thread": THREAD} | SITE | {"layer": TEXT}
 INSTRUCTION = {"name": TEXT, "pc": INT64, "file": TEXT, "line": INT32}
@@ -53,6 +56,8 @@ class TableSpec:
     """The format version that introduced it. In an older file it is empty."""
     ordered_by: str = ""
     """The column by which joined parts are sorted. With none, they stay end to end."""
+    is_tree: bool = False
+    """Whether it has a `parent` column. Joined trees share the rows that are alike."""
     name: str = ""
     """As files store it. By default that is the attribute, without a leading underscore."""
 
@@ -88,7 +93,7 @@ class TableSpec:
         )
 
 
-def table(columns: Mapping[str, ColumnType], *, since: int, **details: str) -> Any:
+def table(columns: Mapping[str, ColumnType], *, since: int, **details: Any) -> Any:
     """Declares a field of `Tables` as a table. The arguments are those of `TableSpec`."""
     return TableSpec(columns, since, **details)
 
@@ -127,6 +132,20 @@ class Tables:
     _windows: Table = table({"start_ns": TIME, "end_ns": TIME}, since=2)
     # Every instruction of each sampled kernel, where it could be disassembled.
     _instructions: Table = table(INSTRUCTION | {"text": TEXT}, since=1)
+    # The Python stacks, with each parent ahead of its children. `kind` is a `FrameKind`.
+    _frames: Table = table(
+        {"parent": STACK, "function": TEXT, "file": TEXT, "line": INT32, "kind": TEXT},
+        since=3,
+        is_tree=True,
+    )
+    # What the Python threads were doing. A row is a run of `samples` that were alike, or with none
+    # an exact span from a trace. `state` is a `ThreadState`, and the `main` thread ran the cell.
+    _host: Table = table(
+        {"start_ns": TIME, "end_ns": TIME, "thread": THREAD, "main": FLAG}
+        | {"stack": STACK, "state": TEXT, "samples": INT32},
+        since=3,
+        ordered_by="start_ns",
+    )
 
 
 TABLES = {spec.name: spec for spec in vars(Tables).values() if isinstance(spec, TableSpec)}

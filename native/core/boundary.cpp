@@ -4,10 +4,12 @@
 #include "core/backend.h"
 #include "core/json.h"
 #include "core/library.h"
+#include "core/lifetimes.h"
 #include "core/ranges.h"
 #include "core/sessions.h"
 #include "core/text.h"
-#include "python/sites.h"
+#include "python/call_tree.h"
+#include "python/watches.h"
 
 using namespace gp;
 
@@ -111,13 +113,21 @@ int gp_session_take(uint64_t session, int table, void* records, size_t capacity,
 uint64_t gp_range_open(const char* name) { return ranges::open(name ? name : ""); }
 void gp_range_close(uint64_t range) { ranges::close(range); }
 
-int gp_lines_watch(const char* file, const char* cell_prefixes, const uintptr_t* codes,
-                   size_t count, uint64_t* watch) {
+size_t gp_frames_copy(gp_frame* frames, size_t capacity) {
+  return call_tree::copy(frames, frames ? capacity : 0);
+}
+
+int gp_lines_watch(const char* file, void* first_root, void* second_root, void* coroutine,
+                   uint64_t* watch) {
   return checked([&] {
-    *given(watch) = sites::watch(given(file), split_list(cell_prefixes), {codes, codes + count});
+    *given(watch) = per_process<Watches>().add(given(file), {first_root, second_root}, coroutine);
   });
 }
 
+int gp_lines_await(void* root, void* coroutine) {
+  return checked([&] { per_process<Watches>().await(given(root), coroutine); });
+}
+
 int gp_lines_unwatch(uint64_t watch) {
-  return checked([&] { sites::unwatch(watch); });
+  return checked([&] { per_process<Watches>().remove(watch); });
 }

@@ -32,6 +32,8 @@ template <>
 inline constexpr gp_table kTableOf<gp_metric> = GP_METRICS;
 template <>
 inline constexpr gp_table kTableOf<gp_sample> = GP_SAMPLES;
+template <>
+inline constexpr gp_table kTableOf<gp_host_run> = GP_HOST_RUNS;
 
 // Records of one table, written by one thread. Other threads read only below `size`.
 struct Chunk {

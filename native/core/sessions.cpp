@@ -14,6 +14,8 @@
 #include "core/records.h"
 #include "core/session.h"
 #include "core/text.h"
+#include "python/sampler.h"
+#include "python/watches.h"
 
 namespace gp::sessions {
 namespace {
@@ -63,7 +65,19 @@ struct Registry {
     ranges::set_recording(std::any_of(sessions.begin(), sessions.end(), [&](const auto& entry) {
       return entry.second->wanted_modes(time) & GP_MODE_TRACE;
     }));
+    guarded([&] { host_sampler::serve(host_interval_ns(time)); });
     session.open_windows(wanted, now());
+  }
+
+  // The shortest that any collecting session wants, or 0.
+  int64_t host_interval_ns(int64_t time) const {
+    int64_t shortest = 0;
+    for (const auto& entry : sessions) {
+      int64_t own = entry.second->options.host_interval_ns;
+      if (!own || !(entry.second->wanted_modes(time) & GP_MODE_TRACE)) continue;
+      shortest = shortest ? std::min(shortest, own) : own;
+    }
+    return shortest;
   }
 
   void join_backends(Session& session) {
@@ -114,6 +128,7 @@ struct Registry {
   void stop(Session& session, Guard& guard) {
     session.state = State::kStopping;
     update(session);
+    host_sampler::flush();
     drain(session, guard);
     session.close_windows(kSampledModes, now());
     changed.wait(guard, [&] { return session.flushes == 0; });
@@ -229,6 +244,7 @@ void flush(uint64_t id) {
   locked([&](Registry& registry, Guard& guard) {
     Handle session = registry.find_running(id);
     int64_t time = now();
+    host_sampler::flush();
     session->split_windows(~kSampledModes, time);
     registry.drain(*session, guard);
     session->split_windows(kSampledModes, now());
@@ -239,6 +255,7 @@ void flush(uint64_t id) {
 void poll(uint64_t id) {
   locked([&](Registry& registry, Guard&) {
     Handle session = registry.find(id);
+    host_sampler::flush();
     session->split_windows(session->options.modes, now());
     for (const auto& entry : session->backends) guarded([&] { entry.second->poll(); });
     collect_records();
@@ -255,6 +272,7 @@ void destroy(uint64_t id) {
     Handle session = registry.find(id);
     registry.sessions.erase(id);
     if (session->state == State::kRunning) registry.stop(*session, guard);
+    if (registry.sessions.empty()) per_process<Watches>().forget_stacks();
   });
 }
 

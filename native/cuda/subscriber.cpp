@@ -19,7 +19,7 @@ struct OpenCalls {
     int64_t start_ns;
     uint32_t correlation;
     CUpti_CallbackId id;
-    gp_text site;
+    gp_stack site;
     bool replays;
   };
   // An exit is never reported if its callback was turned off meanwhile, so old entries are
@@ -173,7 +173,7 @@ GP_HOT void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id
   }
 
   if (entering) {
-    gp_text site = sites::current();
+    gp_stack site = sites::current();
     bool replays = queues_work(part) && replay.begin(part, id, call);
     if (queues_work(part)) {
       launches.enter(call.context, replays);

@@ -14,6 +14,9 @@ const char* gp_last_error(void);
 typedef uint32_t gp_text;
 const char* gp_text_value(gp_text text);
 
+// A node of the call tree, which stands for the Python stack that ends there. 0 is no stack.
+typedef uint32_t gp_stack;
+
 enum gp_table {
   GP_KERNELS,
   GP_TRANSFERS,
@@ -24,6 +27,7 @@ enum gp_table {
   GP_COUNTERS,
   GP_METRICS,
   GP_SAMPLES,
+  GP_HOST_RUNS,
   GP_TABLES
 };
 enum gp_mode { GP_MODE_TRACE = 1, GP_MODE_COUNTERS = 2, GP_MODE_METRICS = 4, GP_MODE_PC = 8 };
@@ -61,10 +65,11 @@ enum gp_role {
 // The layer of a call that a back end sees beside those of its own.
 enum gp_layer { GP_LAYER_OWN, GP_LAYER_SYCL, GP_LAYER_UR, GP_LAYER_LEVEL_ZERO, GP_LAYER_CUDA };
 
-// `site` lists the user's frames, innermost first, each as "LINE FILE\n".
+// `site` is the stack that made the call.
 typedef struct {
   int64_t start_ns, end_ns, correlation;
-  gp_text name, site;
+  gp_text name;
+  gp_stack site;
   int32_t thread;
   uint8_t role, layer;
 } gp_call;
@@ -107,6 +112,26 @@ typedef struct {
   int8_t backend;
 } gp_sample;
 
+enum gp_host_state {
+  GP_RUNNING,
+  GP_ON_GIL,
+  GP_ON_LOCK,
+  GP_ON_IO,
+  GP_ON_PROCESS,
+  GP_ASLEEP,
+  GP_BLOCKED,  // On something else, or on what cannot be told here.
+  GP_STATE_UNKNOWN,
+  GP_UNREADABLE  // The stack changed each time that it was read.
+};
+
+// Successive samples of one Python thread that were alike, and the time that they stand for.
+typedef struct {
+  int64_t start_ns, end_ns;
+  gp_stack stack;
+  int32_t thread, samples;
+  uint8_t state;
+} gp_host_run;
+
 // A time during which the session collected this mode.
 typedef struct {
   int64_t start_ns, end_ns;
@@ -140,6 +165,7 @@ typedef struct {
   gp_kernel_filter wants_kernel;
   int64_t counted_launches;  // How many of each kernel and launch shape to measure; 0 for all.
   int64_t metrics_interval_ns;
+  int64_t host_interval_ns;  // Between samples of the Python threads; 0 for none.
   int64_t delay_ns;
   int64_t duration_ns;    // 0 for no limit.
   uint64_t most_bytes;    // Collection ends once the records take this much; 0 for no limit.
@@ -174,11 +200,32 @@ int gp_session_take(uint64_t session, int table, void* records, size_t capacity,
 uint64_t gp_range_open(const char* name);
 void gp_range_close(uint64_t range);
 
-// ---- Lines
+// ---- Python stacks
 
-// Ties launches to the lines of `file`, which the calling thread is running. Files that start
-// with one of `cell_prefixes` are the user's too. `codes` are the addresses of the file's code
-// objects. They and the thread must stay alive until gp_lines_unwatch.
-int gp_lines_watch(const char* file, const char* cell_prefixes, const uintptr_t* codes,
-                   size_t count, uint64_t* watch);
+// A frame with no file is a marker, and its `line` says which.
+enum gp_marker {
+  GP_COLLECTION,  // The garbage collector is running.
+  GP_OWN_STACK,   // Above is where the watched code was, and below is the thread's own stack.
+  GP_OTHER_STACK  // Below is where the code of a further watch was.
+};
+
+typedef struct {
+  gp_stack id, parent;
+  gp_text function, file;
+  int32_t line;
+} gp_frame;
+
+// Copies up to `capacity` nodes of the call tree, in order of id, and returns how many there are.
+// The tree lasts until the process has no session.
+size_t gp_frames_copy(gp_frame* frames, size_t capacity);
+
+// Ties launches to the lines of `file`, which the calling thread is running. The roots are code
+// objects outside which no frame matters. `coroutine` is the frame object of one that runs the
+// file: while it is suspended, other tasks hang under its line. Each may be NULL. They and the
+// thread must stay alive until gp_lines_unwatch.
+int gp_lines_watch(const char* file, void* first_root, void* second_root, void* coroutine,
+                   uint64_t* watch);
+
+// Replaces the `coroutine` of the watch that has this root.
+int gp_lines_await(void* root, void* coroutine);
 int gp_lines_unwatch(uint64_t watch);

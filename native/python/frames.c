@@ -1,9 +1,8 @@
 #define Py_BUILD_CORE_MODULE
 #include <Python.h>
-
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
-#include <sys/uio.h>
+#include <sys/syscall.h>
 
 #include "core/hot.h"
 #include "core/utf8.h"
@@ -17,29 +16,54 @@
 #include <frameobject.h>
 typedef PyFrameObject Frame;
 #define PREVIOUS(frame) ((frame)->f_back)
-#define OFFSET(frame, code) ((frame)->f_lasti * 2L)
-#define CODE_BYTES(code) PyBytes_GET_SIZE((code)->co_code)
+#define INSTRUCTION(frame) ((const void*)((frame)->f_lasti * 2L))
+#define OFFSET(frame) ((intptr_t)(frame)->instruction)
+#define IS_SHIM(frame) 0
+#define FUNCTION(code) ((code)->co_name)
+#define THREADS(interpreter) ((interpreter)->tstate_head)
 #else
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe.h>
-#else
-#include <internal/pycore_frame.h>
 #endif
+#include <internal/pycore_frame.h>
 typedef _PyInterpreterFrame Frame;
 #define PREVIOUS(frame) ((frame)->previous)
-#define CODE_BYTES(code) (Py_SIZE(code) * 2)
+#define OFFSET(frame)                                         \
+  ((intptr_t)(frame)->instruction - (intptr_t)(frame)->code - \
+   (intptr_t)offsetof(PyCodeObject, co_code_adaptive))
+#define FUNCTION(code) ((code)->co_qualname)
+#define THREADS(interpreter) ((interpreter)->threads.head)
 #if PY_MINOR_VERSION >= 13
-#define OFFSET(frame, code) ((const char*)(frame)->instr_ptr - (code)->co_code_adaptive)
+#define INSTRUCTION(frame) ((frame)->instr_ptr)
 #else
-#define OFFSET(frame, code) ((const char*)(frame)->prev_instr - (code)->co_code_adaptive)
+#define INSTRUCTION(frame) ((frame)->prev_instr)
+#endif
+// These frames mark an entry from C.
+#if PY_MINOR_VERSION >= 14
+#define IS_SHIM(frame) ((frame)->owner >= FRAME_OWNED_BY_INTERPRETER)
+#elif PY_MINOR_VERSION >= 12
+#define IS_SHIM(frame) ((frame)->owner == FRAME_OWNED_BY_CSTACK)
+#else
+#define IS_SHIM(frame) 0
 #endif
 #endif
 
-// The frames that mark an entry from C hold None from 3.13 on.
-#define IS_CODE(code) ((code) && (PY_MINOR_VERSION < 13 || PyCode_Check((PyObject*)(code))))
+#define INLINE static inline __attribute__((always_inline))
+#define MIX(hash, value) (((hash) ^ (hash) >> 29 ^ (uint64_t)(value)) * 0x9E3779B97F4A7C15u)
 
-// Follows no pointer, so it is safe on a copy of a frame that has since gone.
-static PyCodeObject* code_of(const Frame* frame) {
+INLINE int fetch(py_memory* memory, const void* address, void* out, size_t size) {
+  if (memory) return py_read_paged(memory, address, out, size);
+  memcpy(out, address, size);
+  return 1;
+}
+
+// For a pointer that changes often. Copying its whole page would only let it grow stale.
+INLINE int fetch_pointer(py_memory* memory, const void* address, void* out) {
+  return memory ? py_read_fresh(address, out, sizeof(void*))
+                : fetch(NULL, address, out, sizeof(void*));
+}
+
+INLINE const PyCodeObject* code_of(const Frame* frame) {
 #if PY_MINOR_VERSION >= 14
   return (PyCodeObject*)(frame->f_executable.bits & ~(uintptr_t)3);
 #elif PY_MINOR_VERSION == 13
@@ -49,11 +73,11 @@ static PyCodeObject* code_of(const Frame* frame) {
 #endif
 }
 
-static struct _gil_runtime_state* gil_of(PyThreadState* thread) {
+static struct _gil_runtime_state* gil_of(PyInterpreterState* interpreter) {
 #if PY_MINOR_VERSION >= 12
-  return thread->interp->ceval.gil;
+  return interpreter->ceval.gil;
 #else
-  return &thread->interp->runtime->ceval.gil;
+  return &interpreter->runtime->ceval.gil;
 #endif
 }
 
@@ -66,29 +90,6 @@ static int holds_gil(struct _gil_runtime_state* gil, PyThreadState* thread) {
 #endif
 }
 
-// PyUnicode_AsUTF8 would allocate, which needs the GIL.
-static size_t spell(PyObject* text, char* out, size_t room) {
-  size_t size = 0;
-  for (Py_ssize_t i = 0; i < PyUnicode_GET_LENGTH(text) && size + 4 <= room; ++i) {
-    size += gp_encode_utf8(PyUnicode_READ_CHAR(text, i), out + size);
-  }
-  return size;
-}
-
-static void describe(const Frame* raw, const PyCodeObject* code, py_frame* frame) {
-  PyObject* name = code->co_filename;
-  frame->code = code;
-  frame->file_object = name;
-  frame->offset = (int)OFFSET(raw, code);
-  if (PyUnicode_IS_ASCII(name)) {
-    frame->file = PyUnicode_DATA(name);
-    frame->file_size = (size_t)PyUnicode_GET_LENGTH(name);
-  } else {
-    frame->file = frame->spelled;
-    frame->file_size = spell(name, frame->spelled, sizeof frame->spelled);
-  }
-}
-
 int py_readable(void) {
   static const char built[] = Py_STRINGIFY(PY_MAJOR_VERSION) "." Py_STRINGIFY(PY_MINOR_VERSION) ".";
   return strncmp(Py_GetVersion(), built, sizeof built - 1) == 0;
@@ -96,94 +97,212 @@ int py_readable(void) {
 
 GP_HOT void* py_thread(void) { return PyGILState_GetThisThreadState(); }
 
-static void* top_of(void* thread) {
-  PyThreadState* state = thread;
-#if PY_MINOR_VERSION >= 13
-  return state->current_frame;
-#elif PY_MINOR_VERSION >= 11
-  return state->cframe->current_frame;
-#else
-  return state->frame;
-#endif
-}
-
-// Each frame's address is in the one before, so a plain walk would miss the cache once a frame, in
-// turn. Prefetching an address that has since been freed is harmless.
-GP_HOT void* py_begin(void* thread, py_walker* walker) {
-  for (size_t i = 0; i < walker->steps; ++i) {
-    __builtin_prefetch(walker->trail[i].frame);
-    __builtin_prefetch(walker->trail[i].file_field);
-  }
-  walker->steps = 0;
-  return top_of(thread);
-}
-
-GP_HOT int py_next(void** cursor, py_walker* walker, py_frame* frame) {
-  for (const Frame* raw; (raw = *cursor);) {
-    *cursor = PREVIOUS(raw);
-    PyCodeObject* code = code_of(raw);
-    if (!code) continue;
-    if (walker->steps < Py_ARRAY_LENGTH(walker->trail)) {
-      walker->trail[walker->steps].frame = raw;
-      walker->trail[walker->steps++].file_field = &code->co_filename;
-    }
-    if (IS_CODE(code) && *py_slot(walker, code->co_filename) != code->co_filename) {
-      describe(raw, code, frame);
-      return 1;
-    }
-  }
-  return 0;
-}
-
 // A thread must pass through this mutex to take the GIL, and holds it only for moments.
 int py_freeze(void* thread) {
-  struct _gil_runtime_state* gil = gil_of(thread);
+  struct _gil_runtime_state* gil = gil_of(((PyThreadState*)thread)->interp);
   pthread_mutex_lock(&gil->mutex);
   if (!holds_gil(gil, thread)) return 1;
   pthread_mutex_unlock(&gil->mutex);
   return 0;
 }
 
-void py_thaw(void* thread) { pthread_mutex_unlock(&gil_of(thread)->mutex); }
+void py_thaw(void* thread) {
+  pthread_mutex_unlock(&gil_of(((PyThreadState*)thread)->interp)->mutex);
+}
 
-int py_peek(void* thread, const uintptr_t* codes, size_t count, py_frame* frame) {
-  enum { kDeepest = 256 };  // Stale frames can link in a circle.
-  Frame copy;
-  struct iovec to = {&copy, sizeof copy}, from = {top_of(thread), sizeof copy};
-  pid_t self = getpid();
-  for (int depth = 0; from.iov_base && depth < kDeepest; ++depth) {
-    if (process_vm_readv(self, &to, 1, &from, 1, 0) != (ssize_t)sizeof copy) return 0;
-    PyCodeObject* code = code_of(&copy);
-    for (size_t i = 0; i < count; ++i) {
-      if ((uintptr_t)code != codes[i]) continue;
-      if (OFFSET(&copy, code) < 0 || OFFSET(&copy, code) >= CODE_BYTES(code)) break;
-      describe(&copy, code, frame);
-      return 1;
-    }
-    from.iov_base = PREVIOUS(&copy);
+INLINE int top_of(py_memory* memory, PyThreadState* thread, const Frame** top) {
+#if PY_MINOR_VERSION >= 13
+  return fetch_pointer(memory, &thread->current_frame, top);
+#elif PY_MINOR_VERSION >= 11
+  _PyCFrame* entry;
+  return fetch_pointer(memory, &thread->cframe, &entry) && entry &&
+         fetch_pointer(memory, &entry->current_frame, top);
+#else
+  return fetch_pointer(memory, &thread->frame, top);
+#endif
+}
+
+// The code of a module, a class body or a cell's statement is freed once it has run, and the next
+// often gets its address. Such code differs where its line table begins. 0 if it is unreadable.
+static uint64_t fingerprint(py_memory* memory, const PyCodeObject* address) {
+  PyCodeObject code;
+  PyVarObject table;
+  uint64_t start[4] = {0};
+  if (!fetch(memory, address, &code, sizeof code) || ((PyObject*)&code)->ob_type != &PyCode_Type ||
+      !fetch(memory, code.co_linetable, &table, sizeof table) ||
+      !fetch(memory, ((PyBytesObject*)code.co_linetable)->ob_sval, start,
+             Py_MIN((size_t)table.ob_size, sizeof start))) {
+    return 0;
   }
-  return 0;
+  uint64_t hash =
+      MIX((uint64_t)table.ob_size << 32 | (uint32_t)code.co_firstlineno, code.co_filename);
+  for (int i = 0; i < 4; ++i) hash = MIX(hash, start[i]);
+  return hash | 1;
 }
 
-int py_line(const py_frame* frame) {
-  return PyCode_Addr2Line((PyCodeObject*)frame->code, frame->offset);
+// A function is known by the address of its instruction alone. Reading each code object too would
+// double the cache misses of a launch.
+INLINE enum py_outcome walk(py_memory* memory, const Frame* at, const void* const roots[2],
+                            int only_one, py_stack* stack) {
+  size_t size = 0;
+  uint64_t whole = 0;
+  stack->size = 0;
+  for (size_t steps = 0; at; ++steps) {
+    Frame copy;
+    const Frame* frame = memory ? &copy : at;
+    if (steps == stack->room) return PY_TOO_DEEP;
+    if (memory && !py_read_paged(memory, at, &copy, sizeof copy)) return PY_UNREADABLE;
+    const PyCodeObject* code = code_of(frame);
+    if (code && !IS_SHIM(frame)) {
+      uint64_t key = (uintptr_t)INSTRUCTION(frame) ^ (uintptr_t)code << 16;
+      int is_root = code == roots[0] || code == roots[1];
+      // A root is kept alive. Functions have no dictionary of locals, unless it was asked for.
+      if (frame->f_locals && !is_root) {
+        uint64_t print = fingerprint(memory, code);
+        if (!print) return PY_UNREADABLE;
+        key ^= print;
+      }
+      stack->frames[size++] = (py_frame){at, code, INSTRUCTION(frame), key};
+      whole = MIX(whole, key);
+      if (is_root || only_one) break;
+    }
+    at = PREVIOUS(frame);
+  }
+  stack->size = size;
+  stack->key = whole;
+  return PY_READ;
 }
 
-static uint64_t identity(const PyCodeObject* code, int offset) {
-  // A cell's statements are compiled one by one, and differ where their line tables begin.
-  uint64_t parts[6] = {(uintptr_t)code, (uint64_t)code->co_firstlineno << 32 | (uint32_t)offset};
-  size_t size = (size_t)PyBytes_GET_SIZE(code->co_linetable);
-  memcpy(parts + 2, PyBytes_AS_STRING(code->co_linetable), size < 32 ? size : 32);
-  uint64_t hash = size;
-  for (int i = 0; i < 6; ++i) hash = (hash ^ hash >> 29 ^ parts[i]) * 0x9E3779B97F4A7C15u;
-  return hash;
+GP_HOT enum py_outcome py_walk(py_memory* memory, void* thread, const void* const roots[2],
+                               py_stack* stack) {
+  const Frame* top;
+  if (memory) {
+    py_forget(memory);
+    return top_of(memory, thread, &top) ? walk(memory, top, roots, 0, stack) : PY_UNREADABLE;
+  }
+  // Each frame's address is in the one before, so a plain walk would miss the cache once a frame,
+  // in turn. The last walk read much the same, and prefetching a freed address is harmless.
+  for (size_t i = 0; i < stack->size; ++i) {
+    __builtin_prefetch((const char*)stack->frames[i].address);
+    __builtin_prefetch((const char*)stack->frames[i].address + sizeof(Frame) - 2 * sizeof(void*));
+  }
+  return top_of(NULL, thread, &top) ? walk(NULL, top, roots, 0, stack) : PY_UNREADABLE;
 }
 
-uint64_t py_identity(const py_frame* frame) { return identity(frame->code, frame->offset); }
+enum py_outcome py_walk_one(py_memory* memory, const void* frame_object, py_stack* stack) {
+  static const void* const kNoRoots[2];
+  const Frame* frame = frame_object;
+  Frame copy;
+#if PY_MINOR_VERSION >= 11
+  if (!fetch_pointer(memory, &((PyFrameObject*)frame_object)->f_frame, &frame) ||
+      !fetch(memory, frame, &copy, sizeof copy) || copy.owner != FRAME_OWNED_BY_GENERATOR) {
+    return PY_UNREADABLE;
+  }
+#else
+  if (!fetch(memory, frame, &copy, sizeof copy) || copy.f_state > FRAME_EXECUTING)
+    return PY_UNREADABLE;
+#endif
+  return walk(memory, frame, kNoRoots, 1, stack);
+}
 
-GP_HOT uint64_t py_top_identity(void* thread) {
-  const Frame* raw = top_of(thread);
-  const PyCodeObject* code = raw ? code_of(raw) : NULL;
-  if (!IS_CODE(code)) return 0;
-  return identity(code, (int)OFFSET(raw, code)) ^ (uintptr_t)code->co_filename;
+// PyUnicode_AsUTF8 would allocate, which needs the GIL.
+static int spell(py_memory* memory, const PyObject* address, char* out, size_t room) {
+  PyASCIIObject text;
+  Py_UCS4 units[1024];
+  size_t size = 0;
+  if (!fetch(memory, address, &text, sizeof text)) return 0;
+  // A subclass of str keeps its characters elsewhere, and gets no name here.
+  if (text.ob_base.ob_type == &PyUnicode_Type && text.state.compact) {
+    size_t kind = text.state.kind, count = Py_MIN((size_t)text.length, Py_ARRAY_LENGTH(units));
+    size_t header = text.state.ascii ? sizeof(PyASCIIObject) : sizeof(PyCompactUnicodeObject);
+    if (kind != 1 && kind != 2 && kind != 4) return 0;
+    if (!fetch(memory, (const char*)address + header, units, count * kind)) return 0;
+    for (size_t i = 0; i < count && size + 4 < room; ++i) {
+      Py_UCS4 unit = 0;
+      memcpy(&unit, (const char*)units + i * kind, kind);  // Both targets are little-endian.
+      size += gp_encode_utf8(unit, out + size);
+    }
+  } else if (memory) {
+    return 0;
+  }
+  out[size] = 0;
+  return 1;
+}
+
+int py_describe(py_memory* memory, const py_frame* frame, py_place* place) {
+  enum { kLongestTable = 1 << 26, kPadding = 64 };
+  PyCodeObject code;
+  PyVarObject head;
+  if (!fetch(memory, frame->code, &code, sizeof code) ||
+      ((PyObject*)&code)->ob_type != &PyCode_Type ||
+      !fetch(memory, code.co_linetable, &head, sizeof head) ||
+      head.ob_base.ob_type != &PyBytes_Type || (size_t)head.ob_size > kLongestTable ||
+      !spell(memory, FUNCTION(&code), place->function, sizeof place->function) ||
+      !spell(memory, code.co_filename, place->file, sizeof place->file)) {
+    return 0;
+  }
+  intptr_t offset = OFFSET(frame);
+#if PY_MINOR_VERSION >= 11
+  if (memory && (offset < -2 || offset >= ((PyVarObject*)&code)->ob_size * 2)) return 0;
+#endif
+  // Python decodes the line from copies, since the originals may be freed at any moment.
+  size_t bytes = offsetof(PyBytesObject, ob_sval) + (size_t)head.ob_size;
+  PyObject* table = calloc(1, bytes + kPadding);
+  int copied = table && fetch(memory, code.co_linetable, table, bytes);
+  if (copied) {
+    ((PyVarObject*)table)->ob_size = head.ob_size;
+    code.co_linetable = table;
+#if PY_MINOR_VERSION == 11
+    code._co_linearray = NULL;
+#elif PY_MINOR_VERSION >= 12
+    code._co_monitoring = NULL;
+#endif
+    int line = PyCode_Addr2Line(&code, (int)offset);
+    // A jump back in a loop may have no line, and then it counts for the instruction before it.
+    while (line < 0 && offset > 0) line = PyCode_Addr2Line(&code, (int)(offset -= 2));
+    place->line = Py_MAX(line, 0);
+  }
+  free(table);
+  return copied;
+}
+
+void* py_first_thread(void) {
+  PyInterpreterState* interpreter = PyInterpreterState_Main();
+  return interpreter ? __atomic_load_n(&THREADS(interpreter), __ATOMIC_RELAXED) : NULL;
+}
+
+#if PY_MINOR_VERSION <= 11
+// 3.10 does not keep the kernel's id, and 3.11 keeps the old one after a fork. The structure behind
+// a pthread_t has it, at a place that this thread's own shows.
+static int32_t kernel_id(unsigned long thread) {
+  static int place = -1;
+  int32_t words[256], id = 0;
+  if (place < 0 && py_read_fresh((void*)pthread_self(), words, sizeof words)) {
+    int32_t own = (int32_t)syscall(SYS_gettid);
+    for (int i = 255; i >= 0; --i) place = words[i] == own ? i : place;
+  }
+  return place >= 0 && py_read_fresh((int32_t*)thread + place, &id, sizeof id) ? id : 0;
+}
+#define KERNEL_ID(thread) kernel_id((thread).thread_id)
+#else
+#define KERNEL_ID(thread) ((int32_t)(thread).native_thread_id)
+#endif
+
+int py_read_thread(void* state, py_thread_entry* entry) {
+  PyThreadState thread;
+  if (!py_read_fresh(state, &thread, sizeof thread) || thread.interp != PyInterpreterState_Main()) {
+    return 0;
+  }
+  *entry = (py_thread_entry){state, thread.next, KERNEL_ID(thread)};
+  return 1;
+}
+
+int py_collects_garbage(void* thread) {
+  PyInterpreterState* interpreter = PyInterpreterState_Main();
+  return __atomic_load_n(&interpreter->gc.collecting, __ATOMIC_RELAXED) &&
+         holds_gil(gil_of(interpreter), thread);
+}
+
+int py_is_gil(uintptr_t address) {
+  return address - (uintptr_t)gil_of(PyInterpreterState_Main()) < sizeof(struct _gil_runtime_state);
 }

@@ -5,33 +5,38 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "python/memory.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
+// Each function that takes a `py_memory` reads through it, and so cannot crash whatever changes
+// meanwhile. With NULL it reads directly, which is safe on the calling thread and on a frozen one.
+
 typedef struct {
-  const void* code;
-  int offset;        // Of the running instruction, in bytes.
-  const char* file;  // UTF-8, with no terminator.
-  size_t file_size;
-  const void* file_object;
-  char spelled[1024];  // Backs `file` where the name is not ASCII.
+  const void *address, *code, *instruction;
+  uint64_t key;  // Differs by code object and instruction.
 } py_frame;
 
-// What a thread's walks learn, to make the next one quick.
+// Innermost first. The caller owns `frames`.
 typedef struct {
-  // The addresses of some files' names, whose frames are passed over without reading more.
-  const void* skipped[256];
-  // What the last walk read. The next will read much the same, and can fetch it all at once.
-  size_t steps;
-  struct {
-    const void *frame, *file_field;
-  } trail[128];
-} py_walker;
+  py_frame* frames;
+  size_t size, room;
+  uint64_t key;  // Of all the frames together.
+} py_stack;
 
-static inline const void** py_slot(py_walker* walker, const void* file_object) {
-  return &walker->skipped[(uintptr_t)file_object * UINT64_C(0x9E3779B97F4A7C15) >> 56];
-}
+typedef struct {
+  char function[256], file[1024];  // UTF-8, cut short if need be.
+  int line;
+} py_place;
+
+typedef struct {
+  void *state, *next;
+  int32_t id;  // The kernel's, or 0 if the thread is only starting.
+} py_thread_entry;
+
+enum py_outcome { PY_READ, PY_UNREADABLE, PY_TOO_DEEP };
 
 // Whether this build can read the running interpreter. The rest may be called only if so.
 int py_readable(void);
@@ -39,24 +44,28 @@ int py_readable(void);
 // The calling thread's Python state, or NULL if it has none.
 void* py_thread(void);
 
-// A walk is safe on the calling thread, whose frames cannot change under it, and on a thread for
-// which py_freeze succeeded. py_next returns 0 at the end of the stack.
-void* py_begin(void* thread, py_walker* walker);
-int py_next(void** cursor, py_walker* walker, py_frame* frame);
-
 // Keeps a thread that is outside the interpreter from coming back. Fails if it holds the GIL.
 int py_freeze(void* thread);
 void py_thaw(void* thread);
 
-// Finds a running thread's innermost frame in one of `codes`. It has the kernel do the reading,
-// so a frame that is freed meanwhile is a miss and not a crash.
-int py_peek(void* thread, const uintptr_t* codes, size_t count, py_frame* frame);
+// Reads outwards, up to a frame that runs one of the two `roots`, or else to the end.
+enum py_outcome py_walk(py_memory* memory, void* thread, const void* const roots[2],
+                        py_stack* stack);
 
-int py_line(const py_frame* frame);
-// Tells a code object from an earlier one at the same address, and differs by instruction.
-uint64_t py_identity(const py_frame* frame);
-// The same for a thread's innermost frame and the address of its file's name; 0 if it has none.
-uint64_t py_top_identity(void* thread);
+// Reads just the frame of a coroutine, given its frame object. One that has ended is unreadable.
+enum py_outcome py_walk_one(py_memory* memory, const void* frame_object, py_stack* stack);
+
+// Returns 0 if the frame proves to be none, as after a torn read.
+int py_describe(py_memory* memory, const py_frame* frame, py_place* place);
+
+// The threads of the main interpreter, as a list that may change at any time.
+void* py_first_thread(void);
+int py_read_thread(void* state, py_thread_entry* entry);
+
+int py_collects_garbage(void* thread);
+
+// Whether a thread that waits on the futex at this address waits for the GIL.
+int py_is_gil(uintptr_t address);
 
 #ifdef __cplusplus
 }

@@ -4,11 +4,17 @@
 
 int py_readable(void) { return 0; }
 void* py_thread(void) { return NULL; }
-void* py_begin(void* thread, py_walker* walker) { return NULL; }
-int py_next(void** cursor, py_walker* walker, py_frame* frame) { return 0; }
 int py_freeze(void* thread) { return 0; }
 void py_thaw(void* thread) {}
-int py_peek(void* thread, const uintptr_t* codes, size_t count, py_frame* frame) { return 0; }
-int py_line(const py_frame* frame) { return 0; }
-uint64_t py_identity(const py_frame* frame) { return 0; }
-uint64_t py_top_identity(void* thread) { return 0; }
+enum py_outcome py_walk(py_memory* memory, void* thread, const void* const roots[2],
+                        py_stack* stack) {
+  return PY_UNREADABLE;
+}
+enum py_outcome py_walk_one(py_memory* memory, const void* frame_object, py_stack* stack) {
+  return PY_UNREADABLE;
+}
+int py_describe(py_memory* memory, const py_frame* frame, py_place* place) { return 0; }
+void* py_first_thread(void) { return NULL; }
+int py_read_thread(void* state, py_thread_entry* entry) { return 0; }
+int py_collects_garbage(void* thread) { return 0; }
+int py_is_gil(uintptr_t address) { return 0; }

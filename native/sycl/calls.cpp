@@ -22,7 +22,8 @@ constexpr int64_t kPatienceNs = 5'000'000'000;
 
 // A task from its submission until the runtime enqueues it, which any thread may do, later.
 struct Submitted {
-  gp_text name, site;
+  gp_text name;
+  gp_stack site;
   bool for_device;
 };
 
@@ -83,12 +84,12 @@ class ThreadCalls {
   }
 
   // Calls inside a task are of the line that submitted it, whichever thread makes them.
-  gp_text site() const { return open_.empty() ? sites::current() : open_.back().call.site; }
+  gp_stack site() const { return open_.empty() ? sites::current() : open_.back().call.site; }
 
   // The runtime's own threads wait for the work that host tasks depend on.
   bool in_background() const { return open_.empty() && py_readable() && !py_thread(); }
 
-  void begin(uint16_t point, gp_layer layer, gp_text name, gp_text site, uint8_t role) {
+  void begin(uint16_t point, gp_layer layer, gp_text name, gp_stack site, uint8_t role) {
     int64_t correlation = ++per_process<Recorder>().correlation;
     open_.push_back(
         {point, {now(), 0, correlation, name, site, thread_id(), role, uint8_t(layer)}});

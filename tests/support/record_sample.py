@@ -37,7 +37,7 @@ if __name__ == "__main__":
     sample = {
         name: {
             column: [
-                native.text(value) if column in ("name", "site", "text") else value
+                native.text(value) if column in ("name", "text", "function", "file") else value
                 for value in table[column].tolist()
             ]
             for column in table.dtype.names
@@ -46,4 +46,12 @@ if __name__ == "__main__":
     }
     print(session.profile)
     with gzip.open(sys.argv[1], "wt") as file:
-        json.dump({"cell": CELL, "device": session.profile.devices[0].name} | sample, file)
+        json.dump(
+            {
+                "cell": CELL,
+                "thread": session._native_thread,
+                "device": session.profile.devices[0].name,
+            }
+            | sample,
+            file,
+        )

@@ -25,21 +25,26 @@ class Records:
     counters: Array
     metrics: Array
     samples: Array
+    host_runs: Array
+    frames: Array
+    """The call tree, as it was when the rest had been taken."""
 
     @classmethod
     def take(cls, session: int) -> Records:
-        return cls(*(native.take(session, table.name) for table in fields(cls)))
+        return cls(
+            **{name: native.take(session, name) for name in _TABLES}, frames=native.call_tree()
+        )
 
     @classmethod
     def joined(cls, parts: list[Records]) -> Records:
         if len(parts) == 1:
             return parts[0]
-        tables = (table.name for table in fields(cls))
-        return cls(*(np.concatenate([getattr(part, table) for part in parts]) for table in tables))
+        tables = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _TABLES}
+        return cls(**tables, frames=parts[-1].frames)
 
     @property
     def nbytes(self) -> int:
-        return sum(getattr(self, table.name).nbytes for table in fields(self))
+        return sum(getattr(self, name).nbytes for name in _TABLES)
 
     def windows_of(self, mode: str) -> tuple[Array, Array]:
         """The starts and ends of the times at which the session collected this mode."""
@@ -47,6 +52,9 @@ class Records:
         if len(windows) == 1:
             return windows["start_ns"], windows["end_ns"]
         return union(windows["start_ns"], windows["end_ns"])
+
+
+_TABLES = [each.name for each in fields(Records) if each.name != "frames"]
 
 
 def decoded(ids: Array, read: Callable[[int], str]) -> Text:

@@ -1,24 +1,52 @@
-"""Turns the sites that the collectors recorded into line columns and the source to show."""
+"""Gives calls and host samples their stacks and lines, and picks the source to keep."""
+
+from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
-from gpuprof_nb._model import Array, Source, Text
-from gpuprof_nb._model.groups import compact
-from gpuprof_nb._model.table import Column
-from ..origin import Origin, label, source_lines
+from gpuprof_nb._model import Array, Source, Table, Text
+from gpuprof_nb._model.groups import compact, distinct_in, rows_of, sum_by
+from gpuprof_nb._model.intervals import Intervals, cut_to
+from gpuprof_nb._model.joining import TableSet, keep_rows
+from gpuprof_nb._model.stacks import (
+    FrameKind,
+    ThreadState,
+    parents_of,
+    stacks_of,
+    with_ancestors,
+    with_descendants,
+)
+from gpuprof_nb._model.table import Column, where_known
+from .. import native
+from ..origin import Origin, source_lines
+from .records import Records
+from .stacks import Stacks
+
+# No view shows a line of the user's other files that has less of the host's time, and no launch.
+_LEAST_SHOWN = 0.005
+_STATES = np.array([state.value for state in ThreadState], object)
 
 
 class Sites:
-    def __init__(self, sites: Text, origin: Origin) -> None:
-        """`sites` has a row for each call."""
-        self._origin = origin
-        self._labels: dict[str, str] = {}
-        places = [self._place(site) for site in (*sites.values, "")]
-        lines, files, inner_lines = zip(*places, strict=True)
-        self._lines, self._inner_lines = np.array(lines, np.int32), np.array(inner_lines, np.int32)
-        self._files = Text.of(files)
-        # Work that has no call asks for row -1, and gets the empty site.
-        self._codes = np.append(sites.codes, np.int32(len(places) - 1))
+    def __init__(
+        self,
+        sites: Array,
+        runs: Array,
+        records: Records,
+        origin: Origin,
+        text: Callable[[int], str],
+    ) -> None:
+        """`sites` has the stack of each call, and `runs` the host's records."""
+        ids = np.union1d(distinct_in(sites), np.append(runs["stack"], np.uint32(0)))
+        self._stacks, self._origin = Stacks(records.frames, ids, origin, text), origin
+        rows, lines, files, inner_lines, user_rows, *_ = zip(*self._stacks.nodes, strict=True)
+        self._rows, self._lines, self._inner_lines = np.array([rows, lines, inner_lines], np.int32)
+        self._files, self._has_user = Text.of(files), np.array(user_rows) >= 0
+        # Work that has no call asks for row -1, and gets the empty stack, which has the first id.
+        self._codes = np.append(rows_of(ids, sites), np.int32(0))
+        self._runs, self._run_codes = runs, rows_of(ids, runs["stack"])
+        self.frames = self._stacks.frames
 
     def columns(self, calls: Array) -> dict[str, Column]:
         codes = self._codes[calls]
@@ -26,32 +54,64 @@ class Sites:
             "line": self._lines[codes],
             "inner_file": Text(compact(self._files.codes[codes]), self._files.values),
             "inner_line": compact(self._inner_lines[codes]),
+            "stack": where_known(self._rows[codes]),
         }
 
-    def source(self) -> Source:
-        """Holds only the lines that a view can show, since profiles get shared."""
-        shown = self._origin.shown
-        inner = {}
-        for file, name in self._labels.items():
-            reached = self._inner_lines[self._files.equals(name)]
-            inner[name] = _only(source_lines(file), set(reached.tolist()))
-        return Source(
-            _only(list(self._origin.lines), {*shown, *self._lines.tolist()}), shown, inner
+    def host(self, main: int, windows: Intervals) -> Table:
+        """Of another thread that runs none of the user's code, only the running is kept."""
+        kept = (self._runs["thread"] == main) | self._has_user[self._run_codes]
+        is_ours = np.append(self.frames._text("kind").equals(FrameKind.PROFILER.value), False)
+        kept |= (self._runs["state"] == native.constant("RUNNING")) & ~is_ours[
+            self._rows[self._run_codes]
+        ]
+        rows = np.flatnonzero(kept)
+        # The sampler also runs for other sessions, while this one is paused.
+        own, starts, ends = cut_to(
+            windows, self._runs["start_ns"][rows], self._runs["end_ns"][rows]
+        )
+        order = np.argsort(starts, kind="stable")
+        rows, starts, ends = rows[own[order]], starts[order], ends[order]
+        runs = self._runs[rows]
+        share = (ends - starts) / (runs["end_ns"] - runs["start_ns"])
+        return Table(
+            {
+                "start_ns": starts,
+                "end_ns": ends,
+                "thread": runs["thread"],
+                "main": runs["thread"] == main,
+                "stack": where_known(self._rows[self._run_codes[rows]]),
+                "state": Text(runs["state"], _STATES),
+                "samples": np.rint(runs["samples"] * share).astype(np.int32),
+            }
         )
 
-    def _place(self, site: str) -> tuple[int, str, int]:
-        frames = [frame.partition(" ")[::2] for frame in site.split("\n") if frame]
-        own = self._origin.file
-        line = next((int(number) for number, file in frames if file == own), 0)
-        if not frames or frames[0][1] == own:
-            return line, "", 0
-        number, file = frames[0]
-        if file not in self._labels:
-            name = label(file)
-            while name in self._labels.values():
-                name += "'"
-            self._labels[file] = name
-        return line, self._labels[file], int(number)
+    def finished(self, tables: TableSet) -> Source:
+        """Drops the frames that nothing uses, and returns the lines that a view can show."""
+        frames, host = tables["frames"], tables["host"]
+        parents = parents_of(frames)
+        works = [
+            distinct_in(stacks_of(table))
+            for name, table in tables.items()
+            if "stack" in table and name != "host"
+        ]
+        launching = with_ancestors(parents, np.concatenate(works))
+        spent = sum_by(stacks_of(host), host._durations(), len(frames) + 1)[:-1]
+        spent = with_descendants(parents, spent)
+        shown = launching | (spent >= max(host._durations()[host["main"]].sum() * _LEAST_SHOWN, 1))
+        shown |= frames._text("kind").equals(FrameKind.CELL.value) & (spent > 0)
+        lines: dict[str, set[int]] = defaultdict(set)
+        for file, line in zip(frames["file"][shown], frames["line"][shown].tolist(), strict=True):
+            lines[file].add(line)
+        keep_rows(tables, "frames", np.flatnonzero(launching | (spent > 0)))
+
+        origin, files = self._origin, self._stacks.files
+        own = {*origin.shown, *lines.pop(files[origin.file].name, ())}
+        inner = {
+            name: _only(source_lines(path), lines[name])
+            for name, path in files.paths.items()
+            if name in lines
+        }
+        return Source(_only(list(origin.lines), own), origin.shown, inner)
 
 
 def _only(lines: list[str], numbers: set[int]) -> list[str]:

@@ -48,6 +48,7 @@ def split_ready(records: Records, time_ns: int, earlier_ns: int) -> tuple[Record
         "kernels": waiting(records.kernels),
         "transfers": waiting(records.transfers),
         "marks": ~np.isin(marks["id"], closed),
+        "host_runs": records.host_runs["start_ns"] >= time_ns,
         "metrics": records.metrics["time_ns"] >= time_ns,
     }
     ready = replace(records, **{name: getattr(records, name)[~rows] for name, rows in held.items()})

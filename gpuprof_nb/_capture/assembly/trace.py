@@ -10,7 +10,7 @@ from gpuprof_nb._analysis.occupancy import occupancy_notes, with_occupancy
 from gpuprof_nb._model import TABLES, Array, Device, Profile, Table, Text
 from gpuprof_nb._model.groups import compact, rows_of
 from gpuprof_nb._model.intervals import contains
-from gpuprof_nb._model.schema import LAUNCH_SHAPE
+from gpuprof_nb._model.schema import LAUNCH_SHAPE, as_fields
 from gpuprof_nb._model.table import Column, where_known
 from gpuprof_nb._model.waits import waited
 from .. import native
@@ -42,6 +42,8 @@ class Capture:
     counters: Mapping[str, Sequence[Counter]] = field(default_factory=dict)
     """By back end."""
     resource_calls: frozenset[str] = frozenset()
+    main_thread: int = 0
+    """The kernel's id of the thread that started the session."""
     explains_emptiness: bool = True
     """Not where this is only a part of what a session collected."""
 
@@ -57,7 +59,10 @@ class _Assembly:
         self.calls = _in_order(linked_calls(self.records.calls))
         self.call_names = decoded(self.calls["name"], capture.text)
         self.own_calls = contains(*self.windows, self.calls["start_ns"])
-        self.sites = Sites(decoded(self.calls["site"], capture.text), capture.origin)
+        runs = (
+            self.records.host_runs if self.options.host_interval_ns else self.records.host_runs[:0]
+        )
+        self.sites = Sites(self.calls["site"], runs, self.records, capture.origin, capture.text)
 
     def profile(self) -> Profile:
         kernels, kernel_calls = self._work("kernels", (*LAUNCH_SHAPE, "graph", "replayed"))
@@ -99,28 +104,31 @@ class _Assembly:
         listed = self._listed_calls()
         ends, synchronises = self.calls["end_ns"], self._has_role("WAITS")
         waits = waited(self.call_names, ends, synchronises, transfers, transfer_calls)
+        text = self.capture.text
+        tables = {
+            "kernels": kernels,
+            "transfers": transfers,
+            "calls": self._call_table(listed),
+            "ranges": self._ranges(),
+            "counters": counter_table(self.records.counters, kernels, self.capture.counters, text),
+            "metrics": metric_table(self.records.metrics, self.records.windows_of("METRICS"), text),
+            "waits": self._call_table(waits),
+            "chores": self._call_table(self._named(self.capture.resource_calls) & ~listed),
+            "windows": Table(dict(zip(("start_ns", "end_ns"), self.windows, strict=True))),
+            "frames": self.sites.frames,
+            "host": self.sites.host(self.capture.main_thread, self.windows),
+        }
+        source = self.sites.finished(tables)
         return Profile(
-            kernels=kernels,
-            transfers=transfers,
-            calls=self._call_table(listed),
-            ranges=self._ranges(),
-            counters=counter_table(
-                self.records.counters, kernels, self.capture.counters, self.capture.text
-            ),
-            metrics=metric_table(
-                self.records.metrics, self.records.windows_of("METRICS"), self.capture.text
-            ),
+            **as_fields(tables),
             start_ns=self.capture.start_ns,
             end_ns=self.capture.end_ns,
             devices=devices,
             # A record that the vendor reports as lost also leaves its launch unanswered.
             dropped=max(missing, int(self.records.notes["dropped"].sum())),
             notes=list(dict.fromkeys(map(_without_home, notes))),
-            _waits=self._call_table(waits),
-            _resource_calls=self._call_table(self._named(self.capture.resource_calls) & ~listed),
-            _windows=Table(dict(zip(("start_ns", "end_ns"), self.windows, strict=True))),
             _filtered=len(kernels) < launched,
-            _source=self.sites.source(),
+            _source=source,
         )
 
     def _has_role(self, role: str) -> Array:

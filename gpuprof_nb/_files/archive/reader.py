@@ -13,6 +13,7 @@ import pyarrow as pa
 from gpuprof_nb._model import TABLES, Profile, Table, Text
 from gpuprof_nb._model.joining import REFERENCES, joined
 from gpuprof_nb._model.schema import FORMAT_VERSION
+from gpuprof_nb._model.stacks import parents_of
 from ..imported import completed
 from ..input import Input
 from ..parquet import open_parquet, read_columns
@@ -90,6 +91,8 @@ def _profile(part: Part, members: dict[str, bytes]) -> Profile:
         rows = np.ma.compressed(tables[name][column])
         if len(rows) and not 0 <= rows.min() <= rows.max() < len(tables[kind.refers_to]):
             raise ValueError(f"{name}.{column} names no row of {kind.refers_to}")
+    if (parents_of(tables["frames"]) >= np.arange(len(tables["frames"]))).any():
+        raise ValueError("a frame comes before its parent")
     return part.profile(tables)
 
 

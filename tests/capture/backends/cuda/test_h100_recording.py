@@ -47,6 +47,7 @@ def assembled():
             notes=[],
             text=list(texts).__getitem__,
             device=lambda backend, index: Device(backend, index, SAMPLE["device"], "gpu"),
+            main_thread=SAMPLE["thread"],
         )
     )
 

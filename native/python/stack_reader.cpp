@@ -1,0 +1,189 @@
+#include "python/stack_reader.h"
+
+#include <algorithm>
+
+#include "core/hot.h"
+#include "core/records.h"
+#include "core/text.h"
+#include "python/call_tree.h"
+#include "python/sites.h"
+
+namespace gp {
+namespace {
+
+constexpr size_t kMostWatches = 31, kFirstKnown = 1 << 8, kMostKnown = 1 << 19;
+// Stale frames can link in a circle.
+constexpr size_t kDeepest = 1 << 16;
+constexpr int kAttempts = 4;
+
+enum Salt : uint64_t { kWholeStack = 1, kOneFrame, kMarker };
+
+uint64_t key_of(Salt salt, gp_stack parent, uint64_t what) {
+  uint64_t key =
+      (what ^ what >> 31 ^ (salt << 32 | parent) * 0xBF58476D1CE4E5B9u) * 0x9E3779B97F4A7C15u;
+  return key | 1;
+}
+
+}  // namespace
+
+py_outcome StackReader::Stack::grow() {
+  if (room >= kDeepest) return PY_UNREADABLE;
+  storage.resize(std::max<size_t>(4 * room, 128));
+  frames = storage.data(), room = storage.size();
+  return PY_TOO_DEEP;
+}
+
+GP_HOT gp_stack StackReader::own() {
+  if (version_ != published_.version) refresh();
+  if (!all_watched_) return 0;
+  void* thread = py_thread();
+  if (!thread || !walk(nullptr, thread, stack_)) stack_.size = 0;
+  Known known = interned(nullptr, stack_, 0).value_or(Known{});
+  return known.watched == all_watched_ ? known.node : grafted(nullptr, thread, known, true);
+}
+
+std::optional<gp_stack> StackReader::sample(void* thread) {
+  if (version_ != published_.version) refresh();
+  auto known = read_changing(thread, stack_, 0);
+  if (!known) return std::nullopt;
+  return stack_.size ? grafted(memory_.get(), thread, *known, false) : 0;
+}
+
+gp_stack StackReader::marked(gp_stack parent, gp_marker marker) {
+  uint64_t key = key_of(kMarker, parent, marker);
+  if (const Known& known = slot(key); known.key) return known.node;
+  gp_stack node = call_tree::child(parent, 0, 0, marker);
+  remember({key, node, 0});
+  return node;
+}
+
+void StackReader::refresh() {
+  Lock lock(published_.mutex);
+  watches_ = published_.list;
+  version_ = published_.version;
+  all_watched_ = (1u << std::min(watches_->size(), kMostWatches)) - 1;
+  // No later session can need the frames outside the cell of the first.
+  for (int i : {0, 1}) roots_[i] = all_watched_ ? watches_->front().roots[i] : nullptr;
+  known_ = std::vector<Known>(kFirstKnown);
+  known_count_ = 0;
+}
+
+GP_HOT bool StackReader::walk(py_memory* memory, void* thread, Stack& stack) {
+  py_outcome outcome;
+  do {
+    outcome = py_walk(memory, thread, roots_, &stack);
+  } while (outcome == PY_TOO_DEEP && (outcome = stack.grow()) == PY_TOO_DEEP);
+  return outcome == PY_READ;
+}
+
+GP_HOT std::optional<StackReader::Known> StackReader::interned(py_memory* memory,
+                                                               const Stack& stack,
+                                                               gp_stack parent) {
+  if (!stack.size) return Known{0, parent, 0};
+  uint64_t key = key_of(kWholeStack, parent, stack.key);
+  if (const Known& known = slot(key); known.key) return known;
+  auto known = intern_each(memory, stack, parent);
+  if (known) remember({key, known->node, known->watched});
+  return known;
+}
+
+[[gnu::noinline]] std::optional<StackReader::Known> StackReader::intern_each(py_memory* memory,
+                                                                             const Stack& stack,
+                                                                             gp_stack parent) {
+  Known path{0, parent, 0};
+  for (size_t i = stack.size; i-- > 0;) {
+    const py_frame& frame = stack.frames[i];
+    // A function that calls itself from one line is one node, however deep it goes.
+    if (i + 1 < stack.size && frame.key == stack.frames[i + 1].key) continue;
+    uint64_t key = key_of(kOneFrame, path.node, frame.key);
+    Known known = slot(key);
+    if (!known.key) {
+      py_place place;
+      if (!py_describe(memory, &frame, &place)) return std::nullopt;
+      gp_text file = intern(*place.file ? place.file : "<unknown>");
+      known = {key, call_tree::child(path.node, intern(place.function), file, place.line), 0};
+      for (size_t w = 0; w < std::min(watches_->size(), kMostWatches); ++w) {
+        known.watched |= uint32_t{(*watches_)[w].file == file} << w;
+      }
+      remember(known);
+    }
+    path = {0, known.node, path.watched | known.watched};
+  }
+  return path;
+}
+
+std::optional<StackReader::Known> StackReader::read_changing(void* thread, Stack& stack,
+                                                             gp_stack parent) {
+  if (!memory_) memory_ = std::make_unique<py_memory>();
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    if (!walk(memory_.get(), thread, stack)) continue;
+    if (auto known = interned(memory_.get(), stack, parent)) return known;
+  }
+  return std::nullopt;
+}
+
+gp_stack StackReader::grafted(py_memory* memory, void* thread, Known own, bool across_threads) {
+  gp_stack above = 0;
+  uint32_t seen = own.watched;
+  for (size_t i = 0; i < std::min(watches_->size(), kMostWatches); ++i) {
+    const Watch& watch = (*watches_)[i];
+    if (seen >> i & 1 || !(watch.thread == thread ? !!watch.awaiting : across_threads)) continue;
+    Lock lock(published_.mutex);
+    auto is_it = [&](const Watch& now) {
+      return now.id == watch.id && now.awaiting == watch.awaiting;
+    };
+    if (std::none_of(published_.list->begin(), published_.list->end(), is_it)) continue;
+    auto theirs = watched_stack(memory, thread, watch, above ? marked(above, GP_OTHER_STACK) : 0);
+    if (theirs && theirs->watched >> i & 1) above = theirs->node, seen |= theirs->watched;
+  }
+  if (!above || !stack_.size) return above ? above : own.node;
+  return interned(memory, stack_, marked(above, GP_OWN_STACK)).value_or(Known{0, above, 0}).node;
+}
+
+std::optional<StackReader::Known> StackReader::watched_stack(py_memory* memory, void* thread,
+                                                             const Watch& watch, gp_stack parent) {
+  auto awaited = [&](py_memory* reader) -> std::optional<Known> {
+    if (!other_.room) other_.grow();
+    if (py_walk_one(reader, watch.awaiting, &other_) != PY_READ) return std::nullopt;
+    return interned(reader, other_, parent);
+  };
+  if (watch.thread == thread) return awaited(memory);
+  auto or_awaited = [&](std::optional<Known> known, py_memory* reader) {
+    return watch.awaiting && !(known && known->watched) ? awaited(reader) : known;
+  };
+  if (!py_freeze(watch.thread)) {
+    auto known = read_changing(watch.thread, other_, parent);
+    return or_awaited(known, memory_.get());
+  }
+  std::unique_ptr<void, void (*)(void*)> thaw(watch.thread, py_thaw);
+  if (!walk(nullptr, watch.thread, other_)) return std::nullopt;
+  return or_awaited(interned(nullptr, other_, parent), nullptr);
+}
+
+GP_HOT StackReader::Known& StackReader::slot(uint64_t key) {
+  for (size_t place = key >> 32;; ++place) {
+    Known& known = known_[place & (known_.size() - 1)];
+    if (known.key == key || !known.key) return known;
+  }
+}
+
+void StackReader::remember(Known known) {
+  if (2 * ++known_count_ >= known_.size()) {
+    bool starts_again = known_.size() >= kMostKnown;
+    auto old =
+        std::exchange(known_, std::vector<Known>(starts_again ? kFirstKnown : 2 * known_.size()));
+    if (starts_again) old.clear(), known_count_ = 1;
+    for (const Known& each : old) {
+      if (each.key) slot(each.key) = each;
+    }
+  }
+  slot(known.key) = known;
+}
+
+GP_HOT gp_stack sites::current() noexcept {
+  gp_stack stack = 0;
+  guarded([&] { stack = per_thread<StackReader>().own(); });
+  return stack;
+}
+
+}  // namespace gp

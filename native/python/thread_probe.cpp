@@ -1,0 +1,103 @@
+#include "python/thread_probe.h"
+
+#include <fcntl.h>
+
+#include <cstdio>
+#include <cstring>
+#include <string>
+
+#include "core/host.h"
+#include "python/frames.h"
+
+namespace gp {
+namespace {
+
+int open_entry(int32_t thread, const char* name) {
+  return open(("/proc/self/task/" + std::to_string(thread) + name).c_str(), O_RDONLY | O_CLOEXEC);
+}
+
+gp_host_state state_in(long call, uintptr_t first_argument) {
+  switch (call) {
+    case SYS_futex:
+      return py_is_gil(first_argument) ? GP_ON_GIL : GP_ON_LOCK;
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+      return GP_ASLEEP;
+#ifdef SYS_select
+    case SYS_select:
+#endif
+    case SYS_pselect6:  // Python 3.10 sleeps by selecting on no files.
+      return first_argument ? GP_ON_IO : GP_ASLEEP;
+    case SYS_wait4:
+    case SYS_waitid:
+      return GP_ON_PROCESS;
+#ifdef SYS_poll
+    case SYS_poll:
+    case SYS_epoll_wait:
+    case SYS_open:
+    case SYS_rename:
+    case SYS_unlink:
+#endif
+    case SYS_ppoll:
+    case SYS_epoll_pwait:
+    case SYS_read:
+    case SYS_readv:
+    case SYS_pread64:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwrite64:
+    case SYS_openat:
+    case SYS_close:
+    case SYS_fsync:
+    case SYS_fdatasync:
+    case SYS_newfstatat:
+    case SYS_getdents64:
+    case SYS_sendfile:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_connect:
+    case SYS_accept4:
+      return GP_ON_IO;
+    default:
+      return GP_BLOCKED;
+  }
+}
+
+}  // namespace
+
+ThreadProbe::ThreadProbe(int32_t thread)
+    : thread_(thread), file_(open_entry(thread, "/syscall")), knows_calls_(file_ >= 0) {
+  if (!knows_calls_) file_ = open_entry(thread, "/stat");
+}
+
+ThreadProbe::~ThreadProbe() {
+  if (file_ >= 0) close(file_);
+}
+
+bool ThreadProbe::may_have_run() {
+  // The id that pthread_getcpuclockid gives, without touching a pthread_t that may be freed.
+  const auto clock = static_cast<clockid_t>(~static_cast<uint32_t>(thread_) << 3 | 6);
+  timespec time;
+  // gVisor's clocks of threads move only every 10 ms.
+  if (!knows_calls_ || clock_gettime(clock, &time) != 0) return true;
+  int64_t cpu_ns = time.tv_sec * 1'000'000'000LL + time.tv_nsec;
+  return std::exchange(cpu_ns_, cpu_ns) != cpu_ns;
+}
+
+gp_host_state ThreadProbe::state() const {
+  char text[256] = {};
+  if (pread(file_, text, sizeof text - 1, 0) <= 0) return GP_STATE_UNKNOWN;
+  if (!knows_calls_) {
+    const char* name_end = std::strrchr(text, ')');
+    return !name_end ? GP_STATE_UNKNOWN : name_end[2] == 'R' ? GP_RUNNING : GP_BLOCKED;
+  }
+  long call;
+  uintptr_t first_argument;
+  // See proc_pid_syscall(5). A thread that is not blocked reads "running".
+  if (std::sscanf(text, "%ld %lx", &call, &first_argument) != 2) return GP_RUNNING;
+  return state_in(call, first_argument);
+}
+
+}  // namespace gp
