@@ -93,8 +93,8 @@ GP_HOT std::optional<StackReader::Known> StackReader::interned(py_memory* memory
   Known path{0, parent, 0};
   for (size_t i = stack.size; i-- > 0;) {
     const py_frame& frame = stack.frames[i];
-    // A function that calls itself from one line is one node, however deep it goes.
-    if (i + 1 < stack.size && frame.key == stack.frames[i + 1].key) continue;
+    // A function that calls itself is one node, with its innermost line, however deep it goes.
+    if (i > 0 && frame.code == stack.frames[i - 1].code) continue;
     uint64_t key = key_of(kOneFrame, path.node, frame.key);
     Known known = slot(key);
     if (!known.key) {
