@@ -173,7 +173,8 @@ GP_HOT void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id
   }
 
   if (entering) {
-    gp_stack site = sites::current();
+    // A launch is brief, so its stack is read at the exit, by when it is in the cache.
+    gp_stack site = part == Part::kKernelLaunch ? (sites::prefetch(), 0) : sites::current();
     bool replays = queues_work(part) && replay.begin(part, id, call);
     if (queues_work(part)) {
       launches.enter(call.context, replays);
@@ -198,9 +199,10 @@ GP_HOT void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id
   }
   if (part == Part::kBeginCapture && succeeded) launches.count_capture(1);
   if (part == Part::kEndCapture) launches.count_capture(-1);
+  gp_stack site = part == Part::kKernelLaunch ? sites::current(true) : entry->site;
   emit(gp_call{entry->start_ns, std::max(end_ns, entry->start_ns),
-               correlation_base_ + call.correlationId, list[id].text, entry->site,
-               open_calls.thread, role});
+               correlation_base_ + call.correlationId, list[id].text, site, open_calls.thread,
+               role});
 }
 
 }  // namespace gp::cuda

@@ -19,6 +19,8 @@ typedef PyFrameObject Frame;
 #define INSTRUCTION(frame) ((const void*)((frame)->f_lasti * 2L))
 #define OFFSET(frame) ((intptr_t)(frame)->instruction)
 #define IS_SHIM(frame) 0
+#define FIRST_FIELD f_back
+#define FRAME_BYTES offsetof(Frame, f_blockstack)
 #define FUNCTION(code) ((code)->co_name)
 #define THREADS(interpreter) ((interpreter)->tstate_head)
 #else
@@ -31,6 +33,8 @@ typedef _PyInterpreterFrame Frame;
 #define OFFSET(frame)                                         \
   ((intptr_t)(frame)->instruction - (intptr_t)(frame)->code - \
    (intptr_t)offsetof(PyCodeObject, co_code_adaptive))
+#define FIRST_FIELD previous
+#define FRAME_BYTES offsetof(Frame, localsplus)
 #define FUNCTION(code) ((code)->co_qualname)
 #define THREADS(interpreter) ((interpreter)->threads.head)
 #if PY_MINOR_VERSION >= 13
@@ -142,51 +146,55 @@ static uint64_t fingerprint(py_memory* memory, const PyCodeObject* address) {
 
 // A function is known by the address of its instruction alone. Reading each code object too would
 // double the cache misses of a launch.
-INLINE enum py_outcome walk(py_memory* memory, const Frame* at, const void* const roots[2],
+INLINE uint64_t key_of(py_memory* memory, const Frame* frame, int is_root) {
+  uint64_t key = (uintptr_t)INSTRUCTION(frame) ^ (uintptr_t)code_of(frame) << 16;
+  // A root is kept alive. Functions have no dictionary of locals, unless it was asked for.
+  return __builtin_expect(frame->f_locals && !is_root, 0)
+             ? key ^ fingerprint(memory, code_of(frame))
+             : key;
+}
+
+static enum py_outcome walk(py_memory* memory, const Frame* at, const void* const roots[2],
                             int only_one, py_stack* stack) {
-  size_t size = 0;
-  uint64_t whole = 0;
-  stack->size = 0;
+  stack->size = stack->key = 0;
   for (size_t steps = 0; at; ++steps) {
-    Frame copy;
-    const Frame* frame = memory ? &copy : at;
+    Frame frame;
     if (steps == stack->room) return PY_TOO_DEEP;
-    if (memory && !py_read_paged(memory, at, &copy, sizeof copy)) return PY_UNREADABLE;
-    const PyCodeObject* code = code_of(frame);
-    if (code && !IS_SHIM(frame)) {
-      uint64_t key = (uintptr_t)INSTRUCTION(frame) ^ (uintptr_t)code << 16;
+    if (!fetch(memory, at, &frame, FRAME_BYTES)) return PY_UNREADABLE;
+    const PyCodeObject* code = code_of(&frame);
+    if (code && !IS_SHIM(&frame)) {
       int is_root = code == roots[0] || code == roots[1];
-      // A root is kept alive. Functions have no dictionary of locals, unless it was asked for.
-      if (frame->f_locals && !is_root) {
-        uint64_t print = fingerprint(memory, code);
-        if (!print) return PY_UNREADABLE;
-        key ^= print;
-      }
-      stack->frames[size++] = (py_frame){at, code, INSTRUCTION(frame), key};
-      whole = MIX(whole, key);
+      uint64_t key = key_of(memory, &frame, is_root);
+      stack->frames[stack->size++] = (py_frame){code, INSTRUCTION(&frame), key};
+      stack->key = MIX(stack->key, key);
       if (is_root || only_one) break;
     }
-    at = PREVIOUS(frame);
+    at = PREVIOUS(&frame);
   }
-  stack->size = size;
-  stack->key = whole;
   return PY_READ;
 }
 
-GP_HOT enum py_outcome py_walk(py_memory* memory, void* thread, const void* const roots[2],
-                               py_stack* stack) {
+enum py_outcome py_walk(py_memory* memory, void* thread, const void* const roots[2],
+                        py_stack* stack) {
   const Frame* top;
-  if (memory) {
-    py_forget(memory);
-    return top_of(memory, thread, &top) ? walk(memory, top, roots, 0, stack) : PY_UNREADABLE;
+  if (memory) py_forget(memory);
+  return top_of(memory, thread, &top) ? walk(memory, top, roots, 0, stack) : PY_UNREADABLE;
+}
+
+GP_HOT uint64_t py_stack_key(void* thread, const void* const roots[2], py_trail* trail) {
+  const Frame* frame = NULL;
+  uint64_t key = 0;
+  size_t size = 0;
+  for (top_of(NULL, thread, &frame); frame; frame = PREVIOUS(frame)) {
+    const PyCodeObject* code = code_of(frame);
+    if (size < Py_ARRAY_LENGTH(trail->addresses)) trail->addresses[size++] = &frame->FIRST_FIELD;
+    if (IS_SHIM(frame) || !code) continue;
+    int is_root = code == roots[0] || code == roots[1];
+    key = MIX(key, key_of(NULL, frame, is_root));
+    if (is_root) break;
   }
-  // Each frame's address is in the one before, so a plain walk would miss the cache once a frame,
-  // in turn. The last walk read much the same, and prefetching a freed address is harmless.
-  for (size_t i = 0; i < stack->size; ++i) {
-    __builtin_prefetch((const char*)stack->frames[i].address);
-    __builtin_prefetch((const char*)stack->frames[i].address + sizeof(Frame) - 2 * sizeof(void*));
-  }
-  return top_of(NULL, thread, &top) ? walk(NULL, top, roots, 0, stack) : PY_UNREADABLE;
+  trail->size = size;
+  return key;
 }
 
 enum py_outcome py_walk_one(py_memory* memory, const void* frame_object, py_stack* stack) {
@@ -195,11 +203,11 @@ enum py_outcome py_walk_one(py_memory* memory, const void* frame_object, py_stac
   Frame copy;
 #if PY_MINOR_VERSION >= 11
   if (!fetch_pointer(memory, &((PyFrameObject*)frame_object)->f_frame, &frame) ||
-      !fetch(memory, frame, &copy, sizeof copy) || copy.owner != FRAME_OWNED_BY_GENERATOR) {
+      !fetch(memory, frame, &copy, FRAME_BYTES) || copy.owner != FRAME_OWNED_BY_GENERATOR) {
     return PY_UNREADABLE;
   }
 #else
-  if (!fetch(memory, frame, &copy, sizeof copy) || copy.f_state > FRAME_EXECUTING)
+  if (!fetch(memory, frame, &copy, FRAME_BYTES) || copy.f_state > FRAME_EXECUTING)
     return PY_UNREADABLE;
 #endif
   return walk(memory, frame, kNoRoots, 1, stack);

@@ -15,7 +15,7 @@ extern "C" {
 // meanwhile. With NULL it reads directly, which is safe on the calling thread and on a frozen one.
 
 typedef struct {
-  const void *address, *code, *instruction;
+  const void *code, *instruction;
   uint64_t key;  // Differs by code object and instruction.
 } py_frame;
 
@@ -36,7 +36,22 @@ typedef struct {
   int32_t id;  // The kernel's, or 0 if the thread is only starting.
 } py_thread_entry;
 
+// Where the frames of a thread's last walk were. The next will read much the same.
+typedef struct {
+  size_t size;
+  const void* addresses[126];
+} py_trail;
+
 enum py_outcome { PY_READ, PY_UNREADABLE, PY_TOO_DEEP };
+
+// Each frame's address is in the one before, so a walk would miss the cache once a frame, in turn.
+// Prefetching an address that has since been freed is harmless.
+static inline void py_prefetch(const py_trail* trail) {
+  for (size_t i = 0; i < trail->size; ++i) {
+    __builtin_prefetch(trail->addresses[i]);
+    __builtin_prefetch((const char*)trail->addresses[i] + 64);
+  }
+}
 
 // Whether this build can read the running interpreter. The rest may be called only if so.
 int py_readable(void);
@@ -51,6 +66,9 @@ void py_thaw(void* thread);
 // Reads outwards, up to a frame that runs one of the two `roots`, or else to the end.
 enum py_outcome py_walk(py_memory* memory, void* thread, const void* const roots[2],
                         py_stack* stack);
+
+// The `key` that py_walk would give a stack that it reads directly, at less cost. 0 if it is empty.
+uint64_t py_stack_key(void* thread, const void* const roots[2], py_trail* trail);
 
 // Reads just the frame of a coroutine, given its frame object. One that has ended is unreadable.
 enum py_outcome py_walk_one(py_memory* memory, const void* frame_object, py_stack* stack);

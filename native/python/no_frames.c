@@ -13,6 +13,7 @@ enum py_outcome py_walk(py_memory* memory, void* thread, const void* const roots
 enum py_outcome py_walk_one(py_memory* memory, const void* frame_object, py_stack* stack) {
   return PY_UNREADABLE;
 }
+uint64_t py_stack_key(void* thread, const void* const roots[2], py_trail* trail) { return 0; }
 int py_describe(py_memory* memory, const py_frame* frame, py_place* place) { return 0; }
 void* py_first_thread(void) { return NULL; }
 int py_read_thread(void* state, py_thread_entry* entry) { return 0; }

@@ -7,6 +7,9 @@
 namespace gp::sites {
 
 // The `site` of a call that the calling thread is making.
-gp_stack current() noexcept;
+gp_stack current(bool prefetched = false) noexcept;
+
+// Starts to bring the stack into the cache. A caller with other work to do first then waits less.
+void prefetch() noexcept;
 
 }  // namespace gp::sites

@@ -37,6 +37,14 @@ GP_HOT gp_stack StackReader::own() {
   if (version_ != published_.version) refresh();
   if (!all_watched_) return 0;
   void* thread = py_thread();
+  if (uint64_t key = thread ? py_stack_key(thread, roots_, &trail_) : 0) {
+    const Known& known = slot(key_of(kWholeStack, 0, key));
+    if (known.watched == all_watched_) return known.node;
+  }
+  return own_slowly(thread);
+}
+
+[[gnu::noinline]] gp_stack StackReader::own_slowly(void* thread) {
   if (!thread || !walk(nullptr, thread, stack_)) stack_.size = 0;
   Known known = interned(nullptr, stack_, 0).value_or(Known{});
   return known.watched == all_watched_ ? known.node : grafted(nullptr, thread, known, true);
@@ -57,7 +65,7 @@ gp_stack StackReader::marked(gp_stack parent, gp_marker marker) {
   return node;
 }
 
-void StackReader::refresh() {
+[[gnu::noinline]] void StackReader::refresh() {
   Lock lock(published_.mutex);
   watches_ = published_.list;
   version_ = published_.version;
@@ -68,7 +76,7 @@ void StackReader::refresh() {
   known_count_ = 0;
 }
 
-GP_HOT bool StackReader::walk(py_memory* memory, void* thread, Stack& stack) {
+bool StackReader::walk(py_memory* memory, void* thread, Stack& stack) {
   py_outcome outcome;
   do {
     outcome = py_walk(memory, thread, roots_, &stack);
@@ -76,9 +84,8 @@ GP_HOT bool StackReader::walk(py_memory* memory, void* thread, Stack& stack) {
   return outcome == PY_READ;
 }
 
-GP_HOT std::optional<StackReader::Known> StackReader::interned(py_memory* memory,
-                                                               const Stack& stack,
-                                                               gp_stack parent) {
+std::optional<StackReader::Known> StackReader::interned(py_memory* memory, const Stack& stack,
+                                                        gp_stack parent) {
   if (!stack.size) return Known{0, parent, 0};
   uint64_t key = key_of(kWholeStack, parent, stack.key);
   if (const Known& known = slot(key); known.key) return known;
@@ -87,9 +94,8 @@ GP_HOT std::optional<StackReader::Known> StackReader::interned(py_memory* memory
   return known;
 }
 
-[[gnu::noinline]] std::optional<StackReader::Known> StackReader::intern_each(py_memory* memory,
-                                                                             const Stack& stack,
-                                                                             gp_stack parent) {
+std::optional<StackReader::Known> StackReader::intern_each(py_memory* memory, const Stack& stack,
+                                                           gp_stack parent) {
   Known path{0, parent, 0};
   for (size_t i = stack.size; i-- > 0;) {
     const py_frame& frame = stack.frames[i];
@@ -156,6 +162,9 @@ std::optional<StackReader::Known> StackReader::watched_stack(py_memory* memory, 
     return or_awaited(known, memory_.get());
   }
   std::unique_ptr<void, void (*)(void*)> thaw(watch.thread, py_thaw);
+  // Autograd's thread comes this way at each launch.
+  uint64_t key = py_stack_key(watch.thread, roots_, &trail_);
+  if (const Known& known = slot(key_of(kWholeStack, parent, key)); known.watched) return known;
   if (!walk(nullptr, watch.thread, other_)) return std::nullopt;
   return or_awaited(interned(nullptr, other_, parent), nullptr);
 }
@@ -180,8 +189,13 @@ void StackReader::remember(Known known) {
   slot(known.key) = known;
 }
 
-GP_HOT gp_stack sites::current() noexcept {
+GP_HOT void sites::prefetch() noexcept {
+  guarded([] { per_thread<StackReader>().prefetch_own(); });
+}
+
+GP_HOT gp_stack sites::current(bool prefetched) noexcept {
   gp_stack stack = 0;
+  if (!prefetched) prefetch();
   guarded([&] { stack = per_thread<StackReader>().own(); });
   return stack;
 }

@@ -15,6 +15,7 @@ class StackReader {
   // The calling thread's stack. If a watched file is not on it, it hangs under the stack of the
   // thread that runs that file, or under the line at which that file awaits.
   gp_stack own();
+  void prefetch_own() const { py_prefetch(&trail_); }
 
   // Another thread's stack, which may be changing. It is 0 if it is empty, and none if unreadable.
   std::optional<gp_stack> sample(void* thread);
@@ -36,6 +37,7 @@ class StackReader {
   };
 
   void refresh();
+  gp_stack own_slowly(void* thread);
   bool walk(py_memory* memory, void* thread, Stack& stack);
   std::optional<Known> interned(py_memory* memory, const Stack& stack, gp_stack parent);
   std::optional<Known> intern_each(py_memory* memory, const Stack& stack, gp_stack parent);
@@ -50,10 +52,11 @@ class StackReader {
   uint64_t version_ = 0;
   uint32_t all_watched_ = 0;
   const void* roots_[2] = {};
-  Stack stack_, other_;
   // Whole stacks, and single frames beneath a node. It is open-addressed, and never half full.
   std::vector<Known> known_;
+  py_trail trail_{};
   size_t known_count_ = 0;
+  Stack stack_, other_;
   Watches::List watches_;
   std::unique_ptr<py_memory> memory_;
 };
