@@ -10,6 +10,7 @@ from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.groups import distinct_in
 from gpuprof_nb._model.intervals import Intervals, length, union, union_of, without
 
+_MOST_DROPPED = 0.05
 _COMMUNICATION = re.compile(r"^(void )?([nr]ccl|msccl|oneccl|nvshmem)", re.IGNORECASE)
 
 
@@ -51,6 +52,13 @@ class Usage:
         self._busy = busy or union_of(profile.kernels, profile.transfers)
         self._observed = _observed(profile, self._busy)
         self.busy_ns, self.observed_ns = length(self._busy), length(self._observed)
+
+    @property
+    def sees_all_work(self) -> bool:
+        """Whether the gaps in the profile's work are times at which the device was idle."""
+        profile = self.profile
+        incomplete = profile._filtered or profile.dropped > len(profile.kernels) * _MOST_DROPPED
+        return self.busy_ns > 0 and not (incomplete or profile._lacks_start_times)
 
     @cached_property
     def idle(self) -> Intervals:

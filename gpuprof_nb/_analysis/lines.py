@@ -1,10 +1,12 @@
-"""Device time and waiting by source line."""
+"""Device time, waiting and host time by source line."""
 
 import numpy as np
 
-from gpuprof_nb._model import Array, Profile, Source, Table, Text
+from gpuprof_nb._model import Array, Profile, Table, Text
 from gpuprof_nb._model.groups import batches, group, sum_by
-from gpuprof_nb._model.intervals import outermost
+from gpuprof_nb._model.table import Column, masked
+from gpuprof_nb._model.waits import outer_waits
+from .host.times import HostTimes
 
 _COSTS = ("kernels", "gpu_ns", "transfers", "transfer_ns", "wait_ns", "replayed")
 
@@ -14,7 +16,7 @@ def by_site(profile: Profile) -> Table:
 
     This is the one pass over the events. The tables by line are made from its few rows.
     """
-    tables = profile.kernels, profile.transfers, _outer_waits(profile._waits)
+    tables = profile.kernels, profile.transfers, outer_waits(profile._waits)
     files = sorted({file for table in tables for file in table._text("inner_file").values})
     inner_lines = 1 + max(int(table["inner_line"].max(initial=0)) for table in tables)
     keys, costs = [np.empty(0, np.int64)], [np.empty((len(_COSTS), 0), np.int64)]
@@ -42,16 +44,23 @@ def by_site(profile: Profile) -> Table:
     )
 
 
-def by_line(sites: Table, source: Source) -> Table:
-    """One row per line of the profiled cell. Line 0 holds the work that has no line."""
-    lines, totals = _totals(sites["line"], [sites[name] for name in _COSTS])
-    return Table({"line": lines, "source": Text.of(map(source.text, lines.tolist())), **totals})
+def by_line(sites: Table, times: HostTimes) -> Table:
+    """One row per line of the profiled cell with any cost. Line 0 holds what has no line."""
+    host = times.by_line()
+    lines = np.union1d(sites["line"], host["line"]).astype(sites["line"].dtype)
+    columns: dict[str, Column] = {"line": lines}
+    columns["source"] = Text.of(map(times.profile._source.text, lines.tolist()))
+    for name in _COSTS:
+        columns[name] = sum_by(np.searchsorted(lines, sites["line"]), sites[name], len(lines))
+    for name, known in (("host_ns", times.sampled), ("idle_ns", times.knows_idle)):
+        spent = sum_by(np.searchsorted(lines, host["line"]), host[name], len(lines))
+        columns[name] = masked(spent, np.full(len(lines), not known))
+    return Table(columns)
 
 
-def _outer_waits(waits: Table) -> Table:
-    """A wait inside another is the same wait, seen in a lower layer."""
-    outer = outermost(waits["thread"], waits["start_ns"], waits["end_ns"])
-    return waits._take(outer == np.arange(len(waits)))
+def on_device(lines: Table) -> Table:
+    """The lines that launched work or waited for it."""
+    return lines._take((lines["kernels"] > 0) | (lines["transfers"] > 0) | (lines["wait_ns"] > 0))
 
 
 def _site_keys(table: Table, rows: slice, files: list[str], inner_lines: int) -> Array:

@@ -11,7 +11,7 @@ from .delimited.parsing.header import SEPARATORS
 from .parquet import write_parquet
 from .target import Target
 
-_DERIVED = ("summary", "lines", "hot_lines", "operators", "ranks")
+_DERIVED = ("summary", "lines", "hot_lines", "operators", "ranks", "call_tree", "range_summary")
 
 
 def save(

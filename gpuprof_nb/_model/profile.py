@@ -100,18 +100,48 @@ class Profile(Tables):
 
         return summarise(self.kernels)
 
-    def lines(self) -> Table:
-        """One row per source line that launched work or waited for it."""
+    def lines(self, host: bool = False) -> Table:
+        """One row per source line that launched work or waited for it.
+
+        With `host`, the lines that only took host time are there too.
+        """
+        from gpuprof_nb._analysis.lines import on_device
+
+        return self._all_lines() if host else on_device(self._all_lines())
+
+    def _all_lines(self) -> Table:
+        from gpuprof_nb._analysis.activity import Usage
+        from gpuprof_nb._analysis.host.times import HostTimes
         from gpuprof_nb._analysis.lines import by_line, by_site
 
-        return by_line(by_site(self), self._source)
+        return by_line(by_site(self), HostTimes(Usage(self)))
+
+    def call_tree(self) -> Table:
+        """One row per frame of the Python stacks, with the costs of all that it called."""
+        from gpuprof_nb._analysis.host.times import call_tree
+
+        return call_tree(self._with_events())
+
+    def range_summary(self) -> Table:
+        """One row per range name, with the device work that was launched inside."""
+        from gpuprof_nb._analysis.ranges import range_summary
+
+        return range_summary(self, self.ranges)
+
+    def flame(self, by: str = "gpu") -> Figure:
+        """The call tree as a plain plotly figure, by "gpu", "host" or "idle" time."""
+        from gpuprof_nb._views.sections.flame.figure import flame_figure
+
+        return flame_figure(self._with_events(), by)
 
     def findings(self) -> list[Finding]:
         """What to change, with the most time at stake first."""
         from gpuprof_nb._analysis.activity import Usage
         from gpuprof_nb._analysis.findings import findings_of
+        from gpuprof_nb._analysis.host.times import HostTimes
 
-        return findings_of(Usage(self))
+        usage = Usage(self)
+        return findings_of(usage, HostTimes(usage))
 
     def ranks(self) -> Table:
         """One row per process: where its time went, and how its clock stands to the others'."""

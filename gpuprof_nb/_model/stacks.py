@@ -51,8 +51,8 @@ class TreeBuilder:
     def add(self, frames: Table, beneath: int = -1) -> Array:
         """Adds a whole tree, and returns the new row of each of its own."""
         rows: list[int] = []
-        for parent, *frame in frames_of(frames):
-            rows.append(self.row(rows[parent] if parent >= 0 else beneath, *frame))
+        for frame in frames_of(frames):
+            rows.append(self.row(rows[frame[0]] if frame[0] >= 0 else beneath, *frame[1:]))
         return np.array(rows, np.int32)
 
     def table(self) -> Table:
@@ -62,7 +62,7 @@ class TreeBuilder:
 
 def frames_of(frames: Table) -> Iterator[Frame]:
     others = (frames[name].tolist() for name in ("function", "file", "line", "kind"))
-    return zip(parents_of(frames).tolist(), *others, strict=True)  # type: ignore[return-value]
+    return zip(parents_of(frames).tolist(), *others, strict=True)
 
 
 def parents_of(frames: Table) -> Array:
@@ -90,3 +90,7 @@ def with_descendants(parents: Array, own: Array) -> Array:
     for row, parent in zip(range(len(parents) - 1, -1, -1), parents[::-1].tolist(), strict=True):
         totals[parent] += totals[row]
     return np.array(totals[:-1], own.dtype)
+
+
+def unreadable_samples(host: Table) -> int:
+    return int(host["samples"][host._text("state").equals(ThreadState.UNREADABLE.value)].sum())

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .intervals import outermost
 from .table import Array, Table, Text
 
 # Calls start together only where a clock is coarse, and then just a few.
@@ -42,3 +43,9 @@ def listed_waits(waits: Table, calls: Table) -> tuple[Table, Table]:
         taken, takers = np.unique(tried[same], return_index=True)
         rows[seeking[same][takers]] = taken
     return waits._with(call=rows)._take(rows >= 0), waits._take(rows < 0)
+
+
+def outer_waits(waits: Table) -> Table:
+    """A wait inside another is the same wait, seen in a lower layer."""
+    outer = outermost(waits["thread"], waits["start_ns"], waits["end_ns"])
+    return waits._take(outer == np.arange(len(waits)))

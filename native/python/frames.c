@@ -19,6 +19,7 @@ typedef PyFrameObject Frame;
 #define INSTRUCTION(frame) ((const void*)((frame)->f_lasti * 2L))
 #define OFFSET(frame) ((intptr_t)(frame)->instruction)
 #define IS_SHIM(frame) 0
+#define MAY_HAVE_LEFT(frame) ((frame)->f_gen || (frame)->f_state != FRAME_EXECUTING)
 #define FIRST_FIELD f_back
 #define FRAME_BYTES offsetof(Frame, f_blockstack)
 #define FUNCTION(code) ((code)->co_name)
@@ -33,6 +34,7 @@ typedef _PyInterpreterFrame Frame;
 #define OFFSET(frame)                                         \
   ((intptr_t)(frame)->instruction - (intptr_t)(frame)->code - \
    (intptr_t)offsetof(PyCodeObject, co_code_adaptive))
+#define MAY_HAVE_LEFT(frame) ((frame)->owner == FRAME_OWNED_BY_GENERATOR)
 #define FIRST_FIELD previous
 #define FRAME_BYTES offsetof(Frame, localsplus)
 #define FUNCTION(code) ((code)->co_qualname)
@@ -170,6 +172,8 @@ static enum py_outcome walk(py_memory* memory, const Frame* at, const void* cons
       if (is_root || only_one) break;
     }
     at = PREVIOUS(&frame);
+    // A generator that has yielded meanwhile has no caller, and the rest of the stack is missing.
+    if (!at && memory && MAY_HAVE_LEFT(&frame)) return PY_UNREADABLE;
   }
   return PY_READ;
 }

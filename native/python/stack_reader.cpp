@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kMostWatches = 31, kFirstKnown = 1 << 8, kMostKnown = 1 << 19;
 // Stale frames can link in a circle.
 constexpr size_t kDeepest = 1 << 16;
-constexpr int kAttempts = 4;
+constexpr int kAttempts = 12;
 
 enum Salt : uint64_t { kWholeStack = 1, kOneFrame, kMarker };
 

@@ -1,9 +1,11 @@
 """What changed from one profile to another."""
 
 from gpuprof_nb._model import Profile
+from ..lines import on_device
 from .cases import cases_of
 from .caveats import caveats
 from .counters import by_counter
+from .host import by_host
 from .kernels import by_kernel
 from .lines import by_line
 from .totals import totals
@@ -27,6 +29,8 @@ class Changes:
         ]
         self.totals = totals(both, cases, floor)
         self.kernels = by_kernel([a.summary(), b.summary()], [side[0] for side in cases], floor)
-        self.lines = by_line([a.lines(), b.lines()], cases, floor)
+        lines = [each.lines(host=True) for each in both]
+        self.lines = by_line([*map(on_device, lines)], cases, floor)
+        self.host = by_host(both, lines)
         self.counters = by_counter(both, floor)
         self.notes = caveats(a, b, self.kernels, self.counters)

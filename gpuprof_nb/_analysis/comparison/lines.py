@@ -14,7 +14,7 @@ from .noise import UNKNOWN, Estimate, change, judge, noise_columns
 def by_line(lines: list[Table], cases: list[list[Cases]], floor: float) -> Table:
     """`cases` holds, for each side, those of its kernels and those of its transfers."""
     index: dict[Hashable, int] = {}
-    keys = _keys(lines)
+    keys = line_keys(lines)
     rows = [places(index, side) for side in keys]
     size = len(index)
 
@@ -54,7 +54,7 @@ def by_line(lines: list[Table], cases: list[list[Cases]], floor: float) -> Table
     return table._take(np.lexsort((-np.abs(waits[1] - waits[0]), -np.abs(times[1] - times[0]))))
 
 
-def _keys(lines: list[Table]) -> list[list[tuple[str, int]]]:
+def line_keys(lines: list[Table]) -> list[list[tuple[str, int]]]:
     """Lines that read alike pair off in order, or share a row if their number has changed."""
     texts = [[text.strip() for text in table["source"]] for table in lines]
     a, b = map(Counter, texts)

@@ -3,6 +3,7 @@
 from gpuprof_nb._model import Profile
 from gpuprof_nb._model.runtimes import runtime_of
 from ..activity import Usage
+from ..host.times import HostTimes
 from .communication import communication_findings
 from .copies import copy_findings
 from .finding import Finding
@@ -16,21 +17,20 @@ __all__ = ["Finding", "findings_of", "ranked"]
 _LEAST_SHARE, _LEAST_IDLE_NS = 0.05, 500_000
 
 
-def findings_of(usage: Usage, gaps: Gaps | None = None) -> list[Finding]:
+def findings_of(usage: Usage, times: HostTimes, gaps: Gaps | None = None) -> list[Finding]:
     """`gaps` is for a caller that has them already. Their time gets claimed."""
     profile = usage.profile
     if not len(profile.kernels) and not len(profile.transfers):
         return []
     found = [*kernel_findings(profile)]
-    incomplete = profile._filtered or profile.dropped > len(profile.kernels) * _LEAST_SHARE
-    if profile._lacks_start_times or incomplete:
+    if not usage.sees_all_work:
         # Nothing is known of what else the device did.
         return ranked(found, int(profile.kernels._durations().sum()))
     found += [*copy_findings(profile), *communication_findings(usage)]
     if _profiler_made_gaps(profile):
         return ranked(found, usage.busy_ns)
     gaps = Gaps(usage) if gaps is None else gaps
-    idle = [each for each in idle_findings(profile, gaps) if each.at_stake_ns >= _LEAST_IDLE_NS]
+    idle = [each for each in idle_findings(times, gaps) if each.at_stake_ns >= _LEAST_IDLE_NS]
     return ranked(idle + found, gaps.observed_ns)
 
 

@@ -1,12 +1,14 @@
 """The gaps in which no device worked, each with the work that ended it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpuprof_nb._model import Array, Profile
-from gpuprof_nb._model.groups import rows_of
-from gpuprof_nb._model.intervals import Intervals, covered_within
+from gpuprof_nb._model.groups import group, rows_of
+from gpuprof_nb._model.intervals import Intervals, covered_within, cut_to
+from gpuprof_nb._model.units import counted, duration, percent
 from ..activity import Usage
 from .finding import Place, place
 
@@ -23,6 +25,15 @@ class Claim:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @classmethod
+    def of(cls, parts: Sequence["Claim"]) -> "Claim":
+        """A gap that is in several parts counts once."""
+        parts = [part for part in parts if part] or parts[:1]
+        if len(parts) == 1:
+            return parts[0]
+        rows, codes = group(np.concatenate([part.rows for part in parts]))
+        return cls(rows, np.bincount(codes, np.concatenate([part.ns for part in parts])))
 
     @property
     def total(self) -> float:
@@ -75,13 +86,27 @@ class Gaps:
 
     def touching(self, spans: Intervals) -> Array:
         """The rows of the gaps that overlap the spans."""
-        return np.flatnonzero(self.during(spans)) if len(spans[0]) else np.empty(0, np.int64)
+        return np.unique(
+            np.searchsorted(self.ends, cut_to((self.starts, self.ends), *spans)[1], "right")
+        )
 
     def claim(self, rows: Array, wanted: Array | float = np.inf) -> Claim:
         """Takes as much of this from each of these gaps as is left."""
         taken = self.unclaimed[rows].clip(0, wanted)
         self.unclaimed[rows] -= taken
         return Claim(rows, taken) if taken.all() else Claim(rows[taken > 0], taken[taken > 0])
+
+    def claim_during(self, spans: Intervals, among: Array | bool = True) -> Claim:
+        """Takes the time that lies in the spans, from all gaps or from those that `among` marks."""
+        rows = self.touching(spans)
+        rows = rows[np.broadcast_to(among, len(self))[rows]]
+        return self.claim(rows, self.during(spans, rows))
+
+    def said(self, claim: Claim) -> str:
+        return (
+            f"The device was idle for {duration(claim.total)} "
+            f"({percent(claim.total / max(self.observed_ns, 1))}) in {counted(len(claim), 'gap')}"
+        )
 
     def place(self, claim: Claim) -> Place:
         return place(claim.ns, self.lines, self.starts, self.ends, claim.rows)

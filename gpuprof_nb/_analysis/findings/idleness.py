@@ -10,27 +10,31 @@ from gpuprof_nb._model.groups import batches, count_by
 from gpuprof_nb._model.intervals import union_of
 from gpuprof_nb._model.names import short_name
 from gpuprof_nb._model.runtimes import ALLOCATES, FREES, LOADS_CODE, runtime_of
-from gpuprof_nb._model.units import counted, duration, percent
+from gpuprof_nb._model.units import counted, duration
+from ..host.times import HostTimes
 from .finding import LOOP, Finding, place
 from .gaps import LAUNCH_GAP_NS, Claim, Gaps
+from .host_causes import HostCauses
 from .synchronisation import synchronisation_findings
 
 _SLOW_LAUNCH_NS = 1_000_000
 _TINY_NS, _MANY = 5_000, 100
 
 
-def idle_findings(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
+def idle_findings(times: HostTimes, gaps: Gaps) -> Iterator[Finding]:
+    profile, causes = times.profile, HostCauses(times, gaps)
     if len(gaps):
+        yield from causes.of_phases()
         allocations, frees = _calls(profile, ALLOCATES), _calls(profile, FREES)
         # Without the frees, it is a caching allocator that is filling up.
         churns = min(_count(allocations), _count(frees)) >= LOOP
         if churns:
             yield _allocation(allocations, frees, gaps)
-        yield from _warm_up(profile, gaps, [TABLES["calls"].empty] if churns else allocations)
-        yield from synchronisation_findings(profile, gaps)
+        yield from _warm_up(causes, gaps, [TABLES["calls"].empty] if churns else allocations)
+        yield from synchronisation_findings(times, gaps)
     yield from _tiny_kernels(profile.kernels, gaps)
     if len(gaps):
-        yield from _other_causes(profile, gaps)
+        yield from _other_causes(causes, gaps)
 
 
 def _calls(profile: Profile, pattern: re.Pattern[str]) -> list[Table]:
@@ -43,14 +47,9 @@ def _count(tables: list[Table]) -> int:
     return sum(map(len, tables))
 
 
-def _claim_during(gaps: Gaps, calls: list[Table]) -> Claim:
-    rows = gaps.touching(spans := union_of(*calls))
-    return gaps.claim(rows, gaps.during(spans, rows))
-
-
 def _allocation(allocations: list[Table], frees: list[Table], gaps: Gaps) -> Finding:
     calls = allocations + frees
-    idle = _claim_during(gaps, calls).total
+    idle = gaps.claim_during(union_of(*calls)).total
     lines, starts, ends = (
         np.concatenate([table[name] for table in calls]) for name in ("line", "start_ns", "end_ns")
     )
@@ -65,9 +64,10 @@ def _allocation(allocations: list[Table], frees: list[Table], gaps: Gaps) -> Fin
     )
 
 
-def _warm_up(profile: Profile, gaps: Gaps, allocations: list[Table]) -> Iterator[Finding]:
+def _warm_up(causes: HostCauses, gaps: Gaps, allocations: list[Table]) -> Iterator[Finding]:
+    profile = causes.profile
     loads = _calls(profile, LOADS_CODE)
-    compiled = gaps.claim(gaps.touching(union_of(*loads)))
+    compiled, where = causes.compilation(loads)
 
     rows = np.flatnonzero(gaps.long & (gaps.kernel >= 0))
     launch_ns = gaps.since_call("start_ns", rows)
@@ -81,8 +81,9 @@ def _warm_up(profile: Profile, gaps: Gaps, allocations: list[Table]) -> Iterator
     slow = gaps.claim(rows[chosen], launch_ns[chosen])
 
     parts = {
-        f"around {counted(_count(loads), 'load or build', 'loads or builds')} of code": compiled,
-        "in first allocations": _claim_during(gaps, allocations),
+        where
+        or f"around {counted(_count(loads), 'load or build', 'loads or builds')} of code": compiled,
+        "in first allocations": gaps.claim_during(union_of(*allocations)),
     }
     if len(profile.samples):
         # Getting a module's binary for sampling takes that time, so it is not the program's.
@@ -92,17 +93,13 @@ def _warm_up(profile: Profile, gaps: Gaps, allocations: list[Table]) -> Iterator
     said = [f"{duration(part.total)} {words}" for words, part in parts.items() if part]
     if not said:
         return
-    stakes = Claim(
-        np.concatenate([part.rows for part in parts.values()]),
-        np.concatenate([part.ns for part in parts.values()]),
-    )
     yield Finding(
         kind="warm_up",
         title="First-run compilation and warm-up",
         evidence=f"The device was idle for {', and '.join(said)}.",
         advice="Run the cell again to see its steady state. If this stays, something is compiled "
         "anew each time, as for changing shapes or constants.",
-        **gaps.place(stakes),
+        **gaps.place(Claim.of([*parts.values()])),
     )
 
 
@@ -137,42 +134,24 @@ def _tiny_kernels(kernels: Table, gaps: Gaps) -> Iterator[Finding]:
     )
 
 
-def _other_causes(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
+def _other_causes(causes: HostCauses, gaps: Gaps) -> Iterator[Finding]:
     long = np.flatnonzero(gaps.long)
     queued = gaps.since_call("end_ns", long)
-    blocked = np.maximum(queued, gaps.during(union_of(profile._waits), long))
+    blocked = np.maximum(queued, gaps.during(union_of(causes.profile._waits), long))
     waiting = gaps.claim(long, blocked * (blocked >= LAUNCH_GAP_NS))
-    hosting = gaps.claim(long)
+    dispatching = causes.in_the_step()
+    yield from causes.of_the_rest()
     # Even kernels that are queued in time have a microsecond between them.
     late = ~gaps.long & gaps.followed & (gaps.unclaimed > 0)
     for batch in batches(len(gaps)):
         late[batch] &= gaps.since_call("end_ns", batch) < gaps.ends[batch] - gaps.starts[batch]
-    launching = gaps.claim(np.flatnonzero(late))
-
-    def idle(claim: Claim) -> str:
-        return (
-            f"The device was idle for {duration(claim.total)} "
-            f"({percent(claim.total / max(gaps.observed_ns, 1))}) in {counted(len(claim), 'gap')}"
-        )
-
-    if hosting:
-        worst = hosting.rows[hosting.ns.argmax()]
-        side = "before the next launch" if gaps.followed[worst] else "with no launch after it"
-        yield Finding(
-            kind="host_busy",
-            title="The device idles while the host is busy",
-            evidence=f"{idle(hosting)} with nothing queued. The longest took "
-            f"{duration(hosting.ns.max())}, {side}.",
-            advice="Find the host work in these gaps, such as loading data. Move it out of the "
-            "loop or to worker processes, or queue device work before it.",
-            **gaps.place(hosting),
-        )
+    launching = Claim.of([gaps.claim(np.flatnonzero(late)), dispatching])
     if launching:
         yield Finding(
             kind="launch_bound",
             title="The host launches more slowly than the device runs",
-            evidence=f"{idle(launching)} between launches, of "
-            f"{duration(np.median(launching.ns))} at the median.",
+            evidence=f"{gaps.said(launching)} between launches, of "
+            f"{duration(np.median(launching.ns))} at the median.{causes.where(launching)}",
             advice="Give each launch more work, with a larger batch, or replay the launches as a "
             "graph.",
             **gaps.place(launching),
@@ -181,7 +160,8 @@ def _other_causes(profile: Profile, gaps: Gaps) -> Iterator[Finding]:
         yield Finding(
             kind="waiting",
             title="The device idles while its work waits",
-            evidence=f"{idle(waiting)} although work was queued or the host was waiting for it.",
+            evidence=f"{gaps.said(waiting)} although work was queued or the host was waiting "
+            "for it.",
             advice="Look for what holds the work back: an event or host callback that it depends "
             "on, or another process on this device.",
             **gaps.place(waiting),

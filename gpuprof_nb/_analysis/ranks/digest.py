@@ -11,16 +11,19 @@ import numpy as np
 
 from gpuprof_nb._model import Array, Device, Profile, ProfilerError, Table, Text
 from gpuprof_nb._model.groups import distinct_in, group, sum_by
-from gpuprof_nb._model.intervals import Intervals, covered_within, length, union_of
+from gpuprof_nb._model.intervals import Intervals, covered_within, length, union_of, without
 from gpuprof_nb._model.schema import DEVICE, PUBLIC_TABLES, tables_of
-from gpuprof_nb._model.table import Column
+from gpuprof_nb._model.stacks import stacks_of
+from gpuprof_nb._model.table import Column, masked
 from ..activity import Activity, Usage, communicates
 from ..findings import Finding, findings_of
 from ..findings.gaps import Gaps
+from ..host.times import HostTimes
+from ..lines import by_line, by_site
 from .kernel_times import sketch_of
 from .relabelling import columns_of_type
 
-_MARK = b"gpuprof digest 1"
+_MARK = b"gpuprof digest 2"
 _BINS = 512
 _COLLECTIVES = 256
 # torch.profiler names the ranges of gloo's and MPI's collectives so, and users their own.
@@ -51,7 +54,10 @@ class Digest:
     host_collective_ns: int
     """In ranges that name a collective."""
     own_time: Table
-    """By `line`: `device_ns` of work but for communication, and `idle_ns` ahead of any work."""
+    """By `line`: `device_ns` of work but for communication, and `idle_ns`.
+
+    Idle time is on the line that the samples show, or with none on that of the next work.
+    """
     so_far: Table
     """At even steps of `time_ns`, the `busy_ns` and `exposed_ns` so far.
 
@@ -74,7 +80,7 @@ class Digest:
         try:
             content = zlib.decompressobj().decompress(data[len(_MARK) :], 1 << 30)
             return msgspec.msgpack.decode(content, type=cls, dec_hook=_unpacked)
-        except (zlib.error, msgspec.DecodeError, ValueError, TypeError) as error:
+        except (zlib.error, msgspec.DecodeError, ValueError, TypeError, np.ma.MaskError) as error:
             raise ProfilerError(f"A rank's digest is damaged ({error}). Make it again.") from None
 
 
@@ -82,7 +88,7 @@ def digest_of(profile: Profile) -> Digest:
     kernels, transfers = profile.kernels, profile.transfers
     spans = Table({name: kernels._columns[name] for name in ("name", "start_ns", "end_ns")})
     collectives = spans._take(np.flatnonzero(communicates(kernels))[:_COLLECTIVES])
-    summary, lines = profile.summary(), profile.lines()
+    summary = profile.summary()
     sketch = sketch_of(kernels, summary)
     numbers = {device.index for device in profile.devices}
     for column in columns_of_type(tables_of(profile), DEVICE):
@@ -96,7 +102,7 @@ def digest_of(profile: Profile) -> Digest:
     del busy
     activity = usage.activity()
     has_gaps = (len(kernels) or len(transfers)) and not profile._lacks_start_times
-    gaps = Gaps(usage) if has_gaps else None
+    gaps, times = Gaps(usage) if has_gaps else None, HostTimes(usage)
     return Digest(
         start_ns=int(profile.start_ns),
         end_ns=int(profile.end_ns),
@@ -110,14 +116,14 @@ def digest_of(profile: Profile) -> Digest:
         shown=(profile._source.shown.start, profile._source.shown.stop),
         summary=summary._with(name=Text.of(summary["name"])),
         sketch=sketch,
-        lines=lines,
+        lines=by_line(by_site(profile), times),
         activity=activity,
         last_work_ns=last_work_ns,
         host_collective_ns=length(in_collectives),
-        own_time=_own_time(profile, gaps, in_collectives),
+        own_time=_own_time(times, gaps, in_collectives),
         so_far=so_far,
         collectives=collectives._with(name=Text.of(collectives["name"])),
-        findings=findings_of(usage, gaps),
+        findings=findings_of(usage, times, gaps),
     )
 
 
@@ -127,11 +133,15 @@ def collective_waits(digests: Sequence[Digest]) -> Array:
     return talk if talk.all() else np.array([digest.host_collective_ns for digest in digests])
 
 
-def _own_time(profile: Profile, gaps: Gaps | None, in_collectives: Intervals) -> Table:
-    kernels, transfers = profile.kernels, profile.transfers
+def _own_time(host: HostTimes, gaps: Gaps | None, in_collectives: Intervals) -> Table:
+    kernels, transfers = host.profile.kernels, host.profile.transfers
     lines = [kernels["line"], transfers["line"]]
     times = [kernels._durations() * ~communicates(kernels), transfers._durations()]
-    if gaps is not None:
+    if gaps is not None and host.knows_idle:
+        outside = without((gaps.starts, gaps.ends), in_collectives)
+        lines.append(host.tree.cell_lines[stacks_of(host.blamed)])
+        times.append(covered_within(outside, host.blamed["start_ns"], host.blamed["end_ns"]))
+    elif gaps is not None:
         lines.append(gaps.lines * gaps.followed)
         times.append(gaps.ends - gaps.starts - gaps.during(in_collectives))
     distinct, codes = group(np.concatenate(lines))
@@ -165,19 +175,26 @@ def _packed(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     return {
-        name: ("text", b"", value[name].tolist())
+        name: ("text", b"", value[name].tolist(), None)
         if isinstance(column, Text)
-        else (column.dtype.str, column.tobytes(), [])
+        else (column.dtype.str, np.ma.getdata(column).tobytes(), [], _mask(column))
         for name, column in value._columns.items()
     }
 
 
+def _mask(column: Array) -> bytes | None:
+    return np.ma.getmaskarray(column).tobytes() if np.ma.isMaskedArray(column) else None
+
+
 def _unpacked(_: type, value: Any) -> Table:
-    packed = msgspec.convert(value, dict[str, tuple[str, bytes, list[str]]])
-    columns: dict[str, Column] = {
-        name: Text.of(strings) if kind == "text" else np.frombuffer(data, np.dtype(kind))
-        for name, (kind, data, strings) in packed.items()
-    }
+    packed = msgspec.convert(value, dict[str, tuple[str, bytes, list[str], bytes | None]])
+    columns: dict[str, Column] = {}
+    for name, (kind, data, strings, mask) in packed.items():
+        if kind == "text":
+            columns[name] = Text.of(strings)
+        else:
+            values = np.frombuffer(data, np.dtype(kind))
+            columns[name] = values if mask is None else masked(values, np.frombuffer(mask, bool))
     if len({len(column) for column in columns.values()}) != 1:
         raise ValueError("a table's columns differ in length")
     return Table(columns)

@@ -128,8 +128,7 @@ class MergedProfile(Profile):
         digests = [member.digest for member in self._members]
         return merged_summary([each.summary for each in digests], [each.sketch for each in digests])
 
-    def lines(self) -> Table:
-        """One row per source line, summed over the ranks."""
+    def _all_lines(self) -> Table:
         return merged_lines(self._members, self._source)
 
     def findings(self) -> list[Finding]:

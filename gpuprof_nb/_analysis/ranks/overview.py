@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuprof_nb._model import Array, Source, Table, Text
 from gpuprof_nb._model.groups import group, sum_by
-from gpuprof_nb._model.table import Column, concatenated
+from gpuprof_nb._model.table import Column, concatenated, masked
 from .clocks import Offset
 from .digest import collective_waits
 from .members import Member
@@ -29,8 +29,11 @@ def merged_lines(members: Sequence[Member], source: Source) -> Table:
     each = concatenated([member.digest.lines for member in members])
     lines, codes = group(each["line"])
     columns: dict[str, Column] = {"line": lines, "source": Text.of(map(source.text, lines))}
-    sums = [name for name in each.columns if name not in columns]
-    return Table(columns | {name: sum_by(codes, each[name], len(lines)) for name in sums})
+    for name in [name for name in each.columns if name not in columns]:
+        measured = np.bincount(codes, ~np.ma.getmaskarray(each[name]), len(lines)) > 0
+        total = sum_by(codes, np.ma.filled(each[name], 0), len(lines))
+        columns[name] = masked(total, ~measured) if np.ma.isMaskedArray(each[name]) else total
+    return Table(columns)
 
 
 def rank_table(members: Sequence[Member], offsets: Sequence[Offset]) -> Table:

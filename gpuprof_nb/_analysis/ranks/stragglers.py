@@ -22,8 +22,8 @@ _LEAST_LATE = 0.1
 _ADVICE = {
     "device_ns": "Give the ranks equal work, and check that rank's device for throttling or "
     "another user. rank({rank}) shows it alone.",
-    "idle_ns": "Look at what only that rank does on the host, such as loading data, logging or "
-    "saving, and at whether it shares its cores. rank({rank}) shows it alone.",
+    "idle_ns": "Look at what only that rank does on the host, and at whether it shares its cores. "
+    "rank({rank}) shows it alone.",
 }
 
 
@@ -139,5 +139,8 @@ def _cause(digests: Sequence[Digest], outlier: _Outlier) -> tuple[str, int, str]
         return cause, 0, "Its device work is no longer, so the time went on the host."
     if cause == "device_ns":
         return cause, line, f"It is slow on the device: the work{where} took {extra} longer."
-    before = f" ahead of the work{where}" if line else ""
+    sampled = np.ma.count(digests[outlier.row].lines["idle_ns"])
+    before = (
+        "" if not line else f" while line {line} ran" if sampled else f" ahead of the work{where}"
+    )
     return cause, line, f"It is slow on the host: its device stood idle {extra} longer{before}."

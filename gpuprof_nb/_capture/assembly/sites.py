@@ -1,5 +1,6 @@
 """Gives calls and host samples their stacks and lines, and picks the source to keep."""
 
+import linecache
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -17,8 +18,9 @@ from gpuprof_nb._model.stacks import (
     with_ancestors,
     with_descendants,
 )
-from gpuprof_nb._model.table import Column, where_known
+from gpuprof_nb._model.table import Column, concatenated, where_known
 from .. import native
+from ..frameworks.jax.waits import waiting_frames
 from ..origin import Origin, source_lines
 from .records import Records
 from .stacks import Stacks
@@ -49,7 +51,36 @@ class Sites:
         self.frames = self._stacks.frames
 
     def columns(self, calls: Array) -> dict[str, Column]:
-        codes = self._codes[calls]
+        return self._columns(self._codes[calls])
+
+    def with_sampled_waits(self, waits: Table, host: Table) -> Table:
+        """Adds the waits that only samples show, in place of the calls made for them."""
+        waiting = np.append(waiting_frames(self.frames, self._code_of), False)
+        runs = host._take(
+            waiting[stacks_of(host)] & host._text("state").equals(ThreadState.LOCK.value)
+        )
+        if not len(runs):
+            return waits
+        sampled = runs._with(
+            name=Text.repeated("JAX wait (sampled)", len(runs)),
+            correlation=np.zeros(len(runs), np.int64),
+            layer=Text.repeated("", len(runs)),
+            **self._columns(rows_of(self._rows, stacks_of(runs))),
+        )
+        helped = np.isin(stacks_of(waits), stacks_of(runs)) & ~np.isin(
+            waits["thread"], runs["thread"]
+        )
+        return concatenated(
+            [waits._take(~helped), Table({name: sampled._columns[name] for name in waits.columns})]
+        )
+
+    def _code_of(self, file: str, line: int) -> str:
+        path = self._stacks.files.paths.get(file)
+        if path == self._origin.file:
+            return Source(self._origin.lines).text(line)
+        return linecache.getline(path, line) if path else ""
+
+    def _columns(self, codes: Array) -> dict[str, Column]:
         return {
             "line": self._lines[codes],
             "inner_file": Text(compact(self._files.codes[codes]), self._files.values),

@@ -11,6 +11,7 @@ from gpuprof_nb._model import TABLES, Array, Device, Profile, Table, Text
 from gpuprof_nb._model.groups import compact, rows_of
 from gpuprof_nb._model.intervals import contains
 from gpuprof_nb._model.schema import LAUNCH_SHAPE, as_fields
+from gpuprof_nb._model.stacks import unreadable_samples
 from gpuprof_nb._model.table import Column, where_known
 from gpuprof_nb._model.waits import waited
 from .. import native
@@ -25,6 +26,7 @@ from .records import Records, decoded
 from .sites import Sites
 
 _NO_CALL = -1
+_FEW_SAMPLES = 10
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,8 @@ class _Assembly:
         listed = self._listed_calls()
         ends, synchronises = self.calls["end_ns"], self._has_role("WAITS")
         waits = waited(self.call_names, ends, synchronises, transfers, transfer_calls)
-        text = self.capture.text
+        text, host = self.capture.text, self.sites.host(self.capture.main_thread, self.windows)
+        notes += _unreadable_notes(host)
         tables = {
             "kernels": kernels,
             "transfers": transfers,
@@ -112,11 +115,11 @@ class _Assembly:
             "ranges": self._ranges(),
             "counters": counter_table(self.records.counters, kernels, self.capture.counters, text),
             "metrics": metric_table(self.records.metrics, self.records.windows_of("METRICS"), text),
-            "waits": self._call_table(waits),
+            "waits": self.sites.with_sampled_waits(self._call_table(waits), host),
             "chores": self._call_table(self._named(self.capture.resource_calls) & ~listed),
             "windows": Table(dict(zip(("start_ns", "end_ns"), self.windows, strict=True))),
             "frames": self.sites.frames,
-            "host": self.sites.host(self.capture.main_thread, self.windows),
+            "host": host,
         }
         source = self.sites.finished(tables)
         return Profile(
@@ -260,6 +263,17 @@ class _Assembly:
             "No GPU work was seen while the session was collecting. If the code does launch "
             'some, "gpuprof doctor" says what can be collected here.'
         )
+
+
+def _unreadable_notes(host: Table) -> list[str]:
+    """The flame graph counts them however few they are."""
+    missed = unreadable_samples(host)
+    if missed < max(_FEW_SAMPLES, host["samples"].sum() / 20):
+        return []
+    return [
+        f"{missed:,} samples of the host could not be read, as the stack changed meanwhile. "
+        "Their time is on no line."
+    ]
 
 
 def _without_home(note: str) -> str:

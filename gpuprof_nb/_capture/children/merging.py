@@ -10,8 +10,10 @@ import numpy as np
 
 from gpuprof_nb._analysis.ranks import Member, digest_of, merged
 from gpuprof_nb._files.archive import from_bytes
-from gpuprof_nb._model import TABLES, Process, Profile, ProfilerError, Source, Table, Text
+from gpuprof_nb._model import TABLES, Array, Process, Profile, ProfilerError, Source, Table, Text
+from gpuprof_nb._model.joining import repoint
 from gpuprof_nb._model.schema import SITE, as_fields, tables_of
+from gpuprof_nb._model.stacks import FrameKind, TreeBuilder
 from gpuprof_nb._model.units import listed
 from ..identity import clock_token
 from ..origin import Origin, label
@@ -81,9 +83,24 @@ def _profile_of(child: Child, process: Process, origin: Origin | None) -> Profil
             for key, table in tables_of(profile).items()
             if SITE.keys() <= TABLES[key].columns.keys()
         }
+        tables["frames"], rows = _beneath(profile._frames, origin, child.line, name)
+        tables["host"] = profile._host
+        repoint(tables, "frames", rows.take)
         profile = replace(profile, **as_fields(tables))
     kept = [text if number in lines else "" for number, text in enumerate(origin.lines, 1)]
     return replace(profile, _source=Source(kept[: max(lines)], origin.shown, inner))
+
+
+def _beneath(frames: Table, origin: Origin, line: int, script: str) -> tuple[Table, Array]:
+    """The child's call tree under the line that started it, and where each frame went."""
+    tree, is_own = TreeBuilder(), frames._text("kind").equals(FrameKind.CELL.value)
+    root = tree.row(-1, "<module>", label(origin.file), line, FrameKind.CELL.value)
+    frames = frames._with(
+        kind=Text.of(np.where(is_own, FrameKind.USER.value, frames["kind"])),
+        file=Text.of(np.where(is_own, script, frames["file"])),
+    )
+    rows = tree.add(frames, root)
+    return tree.table(), rows
 
 
 def _tied(table: Table, line: int, script: str) -> Table:

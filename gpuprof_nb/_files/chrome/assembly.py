@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuprof_nb._model import Array, Process, Profile, Text
+from gpuprof_nb._model import Array, Process, Profile, Table, Text
 from gpuprof_nb._model.groups import rows_of
 from gpuprof_nb._model.runtimes import layer_of_call
 from gpuprof_nb._model.table import Column, where_known
 from ..imported import imported_profile
+from . import python_stacks
 from .arguments import AXES, DETAILS, UNKNOWN
 from .devices import backend_of_devices, devices_of
 from .flows import tie_by_flows
@@ -85,6 +86,10 @@ class Assembly:
             "ranges": self._spans(ranges) | {"thread": threads[slices.kind[ranges]]},
             "metrics": self._metrics(backend),
         }
+        python = ranges[self._each(ranges, lambda kind: kind.category == python_stacks.CATEGORY)]
+        if len(python):
+            events = Table(self._spans(python) | {"thread": threads[slices.kind[python]]})
+            tables = python_stacks.with_stacks(tables, events)
         used = np.union1d(*(np.asarray(tables[t]["device"]) for t in ("kernels", "transfers")))
         devices = devices_of(self.properties.get("deviceProperties"), backend, used.tolist())
         notes = self.faults.notes() + ([_SYCL_NOTE] if sycl else [])

@@ -27,6 +27,8 @@ def _read(name: str, sheet: Sheet) -> Profile:
     columns = {
         title: _column(sheet, key_of(title), empty)
         for title, empty in TABLES[name].empty._columns.items()
+        # The table that such a column refers to is not in the file.
+        if not TABLES[name].columns[title].refers_to
     }
     if name == "kernels" and sheet.has("scalarregisters"):
         columns["scalar_registers"] = sheet.integers("scalarregisters")

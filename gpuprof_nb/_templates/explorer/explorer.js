@@ -6,7 +6,7 @@ function explore(Plotly, report, ask, { html, tabs, pageRows, hasLines, figure, 
   const part = (name) => root.querySelector(`.gpuprof-${name}`);
   const sections = [...report.querySelectorAll("[data-tab]")];
   const source = hasLines ? report.querySelector(".gpuprof-source") : null;
-  const state = { search: "", window: null, pick: null, table: null };
+  const state = { search: "", window: null, pick: null, table: null, by: null };
   const orders = {};
   const requests = {};
   let closed = false;
@@ -34,6 +34,17 @@ function explore(Plotly, report, ask, { html, tabs, pageRows, hasLines, figure, 
     onBar: (bar) => refresh("pick", { bar }, setPicked),
   });
 
+  const callTable = report.querySelector(".gpuprof-flame");
+  const flame = flamePlot(Plotly, callTable, {
+    onMeasure: (by) => ((state.by = by), refreshFlame()),
+    onFrame: (row) => (row < 0 ? setPicked({}) : refresh("pick", { pick: { table: "stack", row } }, setPicked)),
+  });
+
+  function refreshFlame() {
+    const { search, window, pick, by } = state;
+    if (callTable?.parentNode.hidden === false) refresh("flame", { search, window, pick, by }, flame.draw);
+  }
+
   // With no kernel a zoom only stretches the bars, so each must stay one that can be pointed at.
   function draw({ data, layout }) {
     return plot.draw({ layout, data: live ? withNarrowBarsAsPaths(data, layout.xaxis.range) : data });
@@ -42,10 +53,12 @@ function explore(Plotly, report, ask, { html, tabs, pageRows, hasLines, figure, 
   function refreshFigure() {
     const { search, window, pick } = state;
     if (figure) refresh("figure", { search, window, pick }, (reply) => draw(reply.figure));
+    refreshFlame();
   }
 
   function refreshTable(page = 0) {
     const { table, search, window } = state;
+    const pick = state.pick?.table === "stack" ? state.pick : null;
     if (!table) return;
     const order = (orders[table] ??= { column: 2, descending: true });
     const onSort = (column) => {
@@ -53,7 +66,7 @@ function explore(Plotly, report, ask, { html, tabs, pageRows, hasLines, figure, 
       orders[table] = { column, descending: column === order.column ? !order.descending : isRanked };
       refreshTable();
     };
-    refresh("page", { table, search, window, page, ...order }, (sheet) => {
+    refresh("page", { table, search, window, pick, page, ...order }, (sheet) => {
       drawPage(part("sheet"), sheet, { pageRows, ...order }, { onSort, onPage: refreshTable, onPick });
       markChosen();
     });
@@ -77,11 +90,14 @@ function explore(Plotly, report, ask, { html, tabs, pageRows, hasLines, figure, 
   }
 
   function setPicked({ pick = null, label = "", details }) {
+    // A frame is the one kind of pick that narrows the tables.
+    const narrows = [pick, state.pick].some((each) => each?.table === "stack");
     state.pick = pick;
+    if (narrows) refreshTable();
     part("picked").hidden = !pick;
     part("picked").textContent = label;
     drawDetails(part("details"), details);
-    if (details && !state.table) open(allTabs[0]);
+    if (details && !state.table && callTable?.parentNode.hidden !== false) open(allTabs[0]);
     markChosen();
     refreshFigure();
   }
@@ -97,9 +113,11 @@ function explore(Plotly, report, ask, { html, tabs, pageRows, hasLines, figure, 
     for (const each of allTabs) each.button.setAttribute("aria-selected", String(each === tab));
     for (const section of sections) section.hidden = section !== tab?.section;
     state.table = tab?.table;
-    tab?.section?.querySelector(":scope > details:only-child")?.setAttribute("open", "");
+    tab?.section?.querySelector(":scope > details:only-child:not(.gpuprof-flame)")?.setAttribute("open", "");
     part("sheet").hidden = !state.table;
+    root.classList.toggle("gpuprof-unlinked", !state.table && !(live && tab?.section?.contains(callTable)));
     refreshTable();
+    refreshFlame();
   }
 
   const titled = sections.filter((section) => section.dataset.tab);
@@ -115,7 +133,7 @@ function explore(Plotly, report, ask, { html, tabs, pageRows, hasLines, figure, 
     refreshFigure();
   };
   part("window").onclick = () => setWindow(null);
-  part("picked").onclick = () => setPicked({});
+  part("picked").onclick = () => (flame.showAll(), setPicked({}));
   const lines = [...(source?.querySelectorAll(".gpuprof-line") ?? [])];
   source?.classList.add("gpuprof-linked");
   for (const line of lines) {
@@ -141,6 +159,7 @@ function explore(Plotly, report, ask, { html, tabs, pageRows, hasLines, figure, 
     state.pick = null;
     markChosen();
     plot.close();
+    flame.close();
     source?.classList.remove("gpuprof-linked");
     for (const line of lines) line.onclick = null;
     for (const finding of findings) {

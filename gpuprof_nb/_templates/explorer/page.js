@@ -56,7 +56,9 @@ function savedPick({ pick, bar }) {
   return saved.picked[code] ?? { pick: { table: "summary", row: code }, label: "Lit", details };
 }
 
-const answers = { page: savedPage, figure: savedFigure, pick: savedPick };
+const savedFlame = ({ by }) => saved.flames[by] ?? Object.values(saved.flames)[0];
+
+const answers = { page: savedPage, figure: savedFigure, pick: savedPick, flame: savedFlame };
 explore(
   window.Plotly,
   document.querySelector(".gpuprof"),

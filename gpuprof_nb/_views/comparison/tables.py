@@ -20,6 +20,7 @@ from ..section import Section
 
 _ROWS = 15
 _LISTED = 6
+_LEAST_HOST_NS = 10_000_000
 _SOURCE_WIDTH = 72
 _TOOLTIP_WIDTH = 300
 # Translucent, to suit both themes. The sign and the word beside it say the same without colour.
@@ -85,6 +86,14 @@ def table_sections(comparison: Changes, palette: Mapping[str, str]) -> list[Sect
             for title, which in (("New kernel", "new"), ("Kernel that went", "gone"))
         ),
         section(
+            "Host time in",
+            ["Host", "Change", "Device idle"],
+            _notable(comparison.host),
+            _host,
+            "host",
+            _LISTED,
+        ),
+        section(
             "Counter",
             ["Value", "Change", "Noise"],
             counters._take(counters["a"] != counters["b"]),
@@ -99,8 +108,9 @@ def legend(comparison: Changes) -> str:
     same = int((comparison.counters["a"] == comparison.counters["b"]).sum())
     return (
         f"Figures read A (the baseline) → B. Noise takes {LEAST_RUNS} runs of a launch shape to"
-        f" tell, and is at least {comparison._floor:.0%}. Wall time and waits are measured once,"
-        " so theirs is unknown." + (f" {counted(same, 'counter')} did not change." if same else "")
+        f" tell, and is at least {comparison._floor:.0%}. Wall time, waits and host time are"
+        " measured once, so theirs is unknown."
+        + (f" {counted(same, 'counter')} did not change." if same else "")
     )
 
 
@@ -123,7 +133,8 @@ def _section(
     most: int = _ROWS,
 ) -> GridSection:
     # A change beyond the noise is not crowded out by larger ones that are within it.
-    shown = np.sort(np.argsort(table["beyond_noise"] != "yes", kind="stable")[:most])
+    within = table["beyond_noise"] != "yes" if "beyond_noise" in table else np.ones(len(table))
+    shown = np.sort(np.argsort(within, kind="stable")[:most])
     caption = f"… and {len(table) - most:,} more in .{attribute}." if len(table) > most else ""
     rows = [*map(row_of, table._take(shown)._rows())]
     labels = [
@@ -169,6 +180,22 @@ def _line(row: Values) -> _Row:
         work[2:] = row["status"], ""
     label = clipped(row["source"], _SOURCE_WIDTH) or "(no line)"
     return _Row(label, [place, *work, waited], trend=_trend(row, "total_change"))
+
+
+def _notable(host: Table) -> Table:
+    """A few samples say little."""
+    longer = np.maximum(host["host_a_ns"], host["host_b_ns"])
+    return host._take(
+        np.asarray(longer >= max(np.asarray(longer).max(initial=0) / 50, _LEAST_HOST_NS))
+    )
+
+
+def _host(row: Values) -> _Row:
+    host, idle = ([row[f"{time}_{side}_ns"] for side in "ab"] for time in ("host", "idle"))
+    cells = [_arrow(*(duration(ns) if ns else MISSING for ns in pair)) for pair in (host, idle)]
+    change = signed(host[1] / host[0] - 1 if host[0] else None)
+    name = clipped(row["name"], _SOURCE_WIDTH) or "(no line)"
+    return _Row(f"({name})" if row["kind"] == "phase" else name, [cells[0], change, cells[1]])
 
 
 def _counter(row: Values) -> _Row:

@@ -12,7 +12,8 @@ from gpuprof_nb._analysis.roofline import PEAKS
 from gpuprof_nb._model import Profile, Table
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.units import AT_LEAST, AT_MOST, duration, instant, number, percent, quantity
-from .selection import Pick, events_of, launch_call
+from .selection import Pick, events_of, launch_call, work_of
+from .stacks import Stacks
 
 _WHOLE_NAME = 20_000
 _WIDTH = 120
@@ -28,10 +29,12 @@ _Row = dict[str, Any]
 _Facts = list[tuple[str, str]]
 
 
-def details_of(profile: Profile, pick: Pick, origin: int) -> dict[str, Any] | None:
+def details_of(profile: Profile, pick: Pick, origin: int, stacks: Stacks) -> dict[str, Any] | None:
     """A kernel name is represented by its longest run. A source line has no details."""
     if pick.table == "source":
         return None
+    if pick.table == "stack":
+        return stacks.details(pick.row)
     table, row, title = pick.table, pick.row, _TITLES.get(pick.table)
     if table == "summary":
         kernels = profile.kernels
@@ -44,12 +47,20 @@ def details_of(profile: Profile, pick: Pick, origin: int) -> dict[str, Any] | No
     run = events._take(slice(row, row + 1))
     [one] = run._rows()
     groups = {"": _timing(one, origin), "Launched by": _site(profile, run, origin)}
+    if table == "ranges" and len(profile.calls):
+        launched = profile.kernels._take(work_of(profile, pick, "kernels"))
+        groups["Launched inside"] = [
+            ("Kernels", f"{len(launched):,}"),
+            ("Kernel time", duration(launched._durations().sum())),
+        ]
     if table == "kernels":
         groups |= {
             "Launch shape": _shape(one, bool(occupancy_is_bound(run)[0])),
             **_counters(profile, row),
             "Hot lines, over all runs": _hot_lines(profile, one["name"]),
         }
+    if one.get("stack") is not None:
+        groups["Stack, innermost first"] = stacks.facts(one["stack"])
     return {
         "title": title,
         "name": clipped(one["name"], _WHOLE_NAME),

@@ -18,7 +18,7 @@ _TIME_COLUMN = 2
 
 
 def offline_answers(explorer: Explorer) -> dict[str, Any]:
-    timeline = explorer.timeline
+    timeline, stacks = explorer.timeline, explorer.stacks
     tables = {
         tab["table"]: _saved_table(explorer, tab["table"]) for tab in tabs_of(explorer.profile)
     }
@@ -28,6 +28,7 @@ def offline_answers(explorer: Explorer) -> dict[str, Any]:
         "opening": explorer.opening() | {"hasLines": False},
         "figure": figure_json(timeline, detail=_DETAIL) if timeline else None,
         "tables": tables,
+        "flames": {by: stacks.flame(by, None, None) for by in stacks.measures},
         "workNouns": WORK_NOUNS,
         "picked": {pick.row: explorer.picked(pick) for pick in picks},
     }

@@ -8,9 +8,11 @@ import numpy as np
 
 from gpuprof_nb._analysis.counters import columns_by_name
 from gpuprof_nb._analysis.occupancy.columns import bound_names
+from gpuprof_nb._analysis.ranges import gpu_ns_of_ranges
 from gpuprof_nb._analysis.summary import summarise
 from gpuprof_nb._model import Array, Profile, Table, Text
 from gpuprof_nb._model.names import clipped, short_name
+from gpuprof_nb._model.stacks import stacks_of
 from gpuprof_nb._model.units import AT_MOST, REPLAYED, duration, percent, quantity, time_unit
 from ..colours import TRANSFER
 from .selection import events_of, matching
@@ -120,11 +122,18 @@ def paged_table_of(
     colours: Array,
     search: str = "",
     window: tuple[int, int] | None = None,
+    frames: Array | None = None,
 ) -> PagedTable:
-    """Times count from `origin`, and `colours` are those of the kernel names."""
+    """Times count from `origin`, and `colours` are those of the kernel names.
+
+    `frames` marks the stacks to keep.
+    """
+    events = events_of(profile, "kernels" if table == "summary" else table)
+    rows = matching(events, search, window)
+    if frames is not None and "stack" in events:
+        rows = rows[frames[stacks_of(events)[rows]]]
     if table == "summary":
-        return _summary(profile.kernels, matching(profile.kernels, search, window), colours)
-    events = events_of(profile, table)
+        return _summary(events, rows, colours)
     names = events._text("name")
     replayed = events["replayed"] if "replayed" in events.columns else None
     # One unit and one number of decimals, so that the starts can be compared down the column.
@@ -138,6 +147,8 @@ def paged_table_of(
         ),
         Field("Duration", events._durations(), duration, replayed),
     ]
+    if table == "ranges" and len(profile.calls) and len(profile.kernels):
+        fields.append(Field("Kernel time", gpu_ns_of_ranges(profile), duration))
     if "bytes" in events:
         fields.append(Field("Size", events["bytes"], lambda size: quantity(size, "byte")))
     fields += [
@@ -148,7 +159,7 @@ def paged_table_of(
     if "line" in events and events["line"].any():
         fields.append(Field("Line", events["line"], lambda line: str(line or "")))
     palette = {"kernels": colours, "transfers": np.full(len(names.values), TRANSFER, object)}
-    return PagedTable(table, names, fields, matching(events, search, window), palette.get(table))
+    return PagedTable(table, names, fields, rows, palette.get(table))
 
 
 def table_page(paged: PagedTable, page: int, column: int, descending: bool) -> dict[str, Any]:

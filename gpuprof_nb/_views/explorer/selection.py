@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuprof_nb._analysis.ranges import served_threads
 from gpuprof_nb._model import TABLES, Array, Profile, Table
 from gpuprof_nb._model.intervals import outermost
 from gpuprof_nb._model.names import short_name
-from ..timeline.tracks import WORK_NOUNS
+from ..timeline.host_runs import STATES
+from ..timeline.tracks import PYTHON_NOUN, WORK_NOUNS
 
 # A track's codes index the names of these tables, laid end to end.
 _TABLES_OF_TRACK = dict.fromkeys(WORK_NOUNS, ("kernels", "transfers")) | {
@@ -18,7 +20,10 @@ _TABLES_OF_TRACK = dict.fromkeys(WORK_NOUNS, ("kernels", "transfers")) | {
 
 @dataclass(frozen=True)
 class Pick:
-    """What was clicked: a table's row, a kernel name's code in "summary", or a line in "source"."""
+    """What was clicked: a table's row, or else what `table` says.
+
+    That is a kernel name's code in "summary", a line in "source", or a frame in "stack".
+    """
 
     table: str
     row: int
@@ -49,6 +54,8 @@ def pick_of_bar(profile: Profile, noun: str, code: int, start: int, end: int) ->
     """The event that a bar is named after, on a track of `noun`s."""
     if noun == "line run":
         return Pick("source", code)
+    if noun == PYTHON_NOUN:
+        return Pick("stack", code // len(STATES))
     for name in _TABLES_OF_TRACK.get(noun, ()):
         table = events_of(profile, name)
         names = table._text("name")
@@ -91,7 +98,8 @@ def work_of(profile: Profile, pick: Pick, table: str) -> Array:
             profile.ranges[column][pick.row] for column in ("start_ns", "end_ns", "thread")
         )
         inside = (calls["start_ns"] >= start) & (calls["start_ns"] < end)
-        return _launched_by(calls, work, np.flatnonzero(inside & (calls["thread"] == thread)))
+        inside &= (calls["thread"] == thread) | (served_threads(profile) == thread)
+        return _launched_by(calls, work, np.flatnonzero(inside))
     return np.empty(0, np.int64)
 
 

@@ -13,6 +13,7 @@ from ..timeline.picture import timeline_svg
 from ..timeline.tracks import Timeline
 
 _LEGEND = {
+    colours.HOST: "Python running",
     colours.WAIT: "waiting",
     colours.TRANSFER: "copy or fill",
     colours.OTHER_KERNEL: "other kernels",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpuprof_nb._analysis.host.frames import CallTree
 from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.groups import distinct_in, sum_by
@@ -13,12 +14,14 @@ from gpuprof_nb._model.table import column_of
 from gpuprof_nb._model.units import REPLAYED, counted
 from gpuprof_nb._model.waits import listed_waits
 from .. import colours
+from .host_runs import STATES, line_runs, python_name, python_runs
 from .lanes import Events, stack
 from .metric_tracks import MetricTrack, metric_tracks
 
 _NAME_WIDTH = 72
 WORK_NOUNS = ("event", "replayed run")
 """What the tracks of kernels and transfers call their events."""
+PYTHON_NOUN = "Python run"
 
 
 @dataclass(frozen=True)
@@ -59,12 +62,13 @@ class _TrackGroup:
     depth: int = 2
 
 
-def timeline_of(profile: Profile) -> Timeline:
+def timeline_of(profile: Profile, tree: CallTree | None = None) -> Timeline:
     if profile._lacks_start_times:
         profile = Profile()
+    tree = tree or CallTree(profile)
     listed, unlisted = listed_waits(profile._waits, profile.calls)
-    host = _lines(profile, unlisted), _ranges(profile), _calls(profile, listed, unlisted)
-    groups = [*host, *_streams(profile)]
+    groups = [_lines(profile, unlisted, tree), _python(profile, tree), _ranges(profile)]
+    groups += [_calls(profile, listed, unlisted), *_streams(profile)]
     groups = [group for group in groups if len(group.events)]
     tracks, folded = [], []
     for group in groups:
@@ -110,23 +114,16 @@ def _split(group: _TrackGroup) -> Iterator[tuple[str, Events, int]]:
         yield f"{rest:,} other {group.owners}", events[~np.isin(keys, own)], rest
 
 
-def _lines(profile: Profile, unlisted: Table) -> _TrackGroup:
-    """A line spans a run of its calls: from the first one's start to the last one's end."""
-    label, tables = "cell lines", (unlisted, profile.calls)
-    if not profile.calls["line"].any():
-        label, tables = (
-            f"lines on {device_word(profile.devices)}",
-            (profile.kernels, profile.transfers),
-        )
+def _lines(profile: Profile, unlisted: Table, tree: CallTree) -> _TrackGroup:
+    """A line spans a run of its calls and samples. With no calls listed, its work stands in."""
+    label, tables, host = "cell lines", (unlisted, profile.calls), profile._host
+    works = profile.kernels, profile.transfers
+    if not profile.calls["line"].any() and any(work["line"].any() for work in works):
+        label, tables, host = f"lines on {device_word(profile.devices)}", works, Profile._host
     events = _events(tables, column_of(tables, "line"))
     if not events.codes.all():
         events = events[events.codes > 0]
-    if len(events):
-        events = events.in_order()
-        first = np.flatnonzero(np.append(True, events.codes[1:] != events.codes[:-1]))
-        ends = np.maximum.reduceat(events.ends, first)
-        events = Events(events.starts[first], ends, events.codes[first])
-    source = profile._source
+    events, source = line_runs(events, host, tree), profile._source
 
     def name_of(line: int) -> str:
         text = source.text(line).strip()
@@ -135,6 +132,19 @@ def _lines(profile: Profile, unlisted: Table) -> _TrackGroup:
     palette = np.full(events.codes.max(initial=0) + 1, colours.LINE, object)
     keys = np.zeros(len(events), np.int8)
     return _TrackGroup(events, keys, lambda _: label, name_of, palette, "line run")
+
+
+def _python(profile: Profile, tree: CallTree) -> _TrackGroup:
+    events, threads = python_runs(profile._host, tree)
+    shades = [colours.HOST, *[colours.WAIT] * (len(STATES) - 1)]
+    return _TrackGroup(
+        events,
+        threads,
+        lambda row: f"Python, thread {threads[row]}",
+        lambda code: clipped(python_name(tree, code), _NAME_WIDTH),
+        np.tile(np.array(shades, object), len(tree.nodes)),
+        PYTHON_NOUN,
+    )
 
 
 def _ranges(profile: Profile) -> _TrackGroup:

@@ -1,0 +1,1 @@
+"""What the Python threads did, from the call tree and the samples."""

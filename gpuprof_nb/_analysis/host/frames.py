@@ -1,0 +1,81 @@
+"""What each node of the call tree has inherited from its callers."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuprof_nb._model import Array, Profile
+from gpuprof_nb._model.names import clipped
+from gpuprof_nb._model.stacks import FrameKind, frames_of
+from .phases import Phase, is_plumbing, key_of, phase_after
+
+_NAME_WIDTH = 72
+
+
+class Node(NamedTuple):
+    parent: int
+    function: str
+    file: str
+    line: int
+    kind: str
+    cell_line: int = 0
+    """The innermost line of the profiled cell."""
+    user: int = -1
+    """The row of the innermost frame of the user's."""
+    named: int = -1
+    """Likewise, of the innermost frame that does more than pass a call on."""
+    phase: Phase | None = None
+    entry: int = -1
+    """The row at which that phase began."""
+
+
+class CallTree:
+    def __init__(self, profile: Profile) -> None:
+        self.source = profile._source
+        self.nodes = [Node(-1, "", "", 0, "")]
+        """They end with one for row -1, which stands for no stack."""
+        for row, frame in enumerate(frames_of(profile._frames)):
+            self.nodes.insert(row, self._node(row, Node(*frame)))
+        self.cell_lines = np.array([node.cell_line for node in self.nodes], np.int32)
+
+    def _node(self, row: int, own: Node) -> Node:
+        above = self.nodes[own.parent]
+        line, user, named, phase, entry = above[5:]
+        if own.kind == FrameKind.LIBRARY:
+            key = key_of(own.function, own.file)
+            named, phase = named if is_plumbing(key) else row, phase_after(phase, key)
+        elif own.kind == FrameKind.PROFILER:
+            named, phase = row, None
+        else:
+            line, user, named = own.line if own.kind == FrameKind.CELL else line, row, row
+            # A closure is no part of the optimiser that calls it, and a module that the user
+            # imports may well do the whole job.
+            phase = None if phase in (Phase.OPTIMISER, Phase.IMPORT) else phase
+        return Node(*own[:5], line, user, named, phase, entry if phase is above.phase else row)
+
+    def where(self, test: Callable[[Node], object]) -> Array:
+        """It can be indexed by `stacks_of` a table."""
+        return np.array([bool(test(node)) for node in self.nodes])
+
+    def code(self, row: int) -> str:
+        """The text of a line of the user's, if the profile has it."""
+        node = self.nodes[row]
+        if node.kind == FrameKind.CELL:
+            return self.source.text(node.line).strip()
+        return self.source.text(node.line, node.file).strip() if node.file else ""
+
+    def name(self, row: int) -> str:
+        return clipped(self.nodes[row].function.rpartition("<locals>.")[2], _NAME_WIDTH)
+
+    def place(self, row: int) -> str:
+        node = self.nodes[row]
+        return f"{clipped(node.file, _NAME_WIDTH)}, line {node.line}" if node.file else ""
+
+    def described(self, row: int) -> str:
+        """As a finding names it."""
+        node, code = self.nodes[row], clipped(self.code(row), _NAME_WIDTH)
+        if node.kind == FrameKind.CELL:
+            return f"line {node.line} ({code})" if code else f"line {node.line}"
+        place = f"{self.place(row)}: {code}" if code else self.place(row)
+        return f"{self.name(row)} ({place})" if place else self.name(row)

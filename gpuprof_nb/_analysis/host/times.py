@@ -1,0 +1,158 @@
+"""Host time, and the device's idle time, by what the Python threads were running."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gpuprof_nb._model import Array, Profile, Table
+from gpuprof_nb._model.groups import count_by, distinct_in, group, rows_of, sum_by
+from gpuprof_nb._model.intervals import Intervals, covered_within, cut_to, union_of, without
+from gpuprof_nb._model.schema import as_fields, tables_of
+from gpuprof_nb._model.stacks import FrameKind, parents_of, stacks_of, with_descendants
+from gpuprof_nb._model.table import column_of, concatenated, masked
+from gpuprof_nb._model.waits import outer_waits
+from ..activity import Usage
+from .frames import CallTree
+
+
+class HostTimes:
+    """For a profile of one process. Each array by frame ends with an entry for no stack."""
+
+    def __init__(self, usage: Usage, tree: CallTree | None = None) -> None:
+        self.profile = profile = usage.profile
+        self.tree, self.sampled = tree or CallTree(profile), len(profile._host) > 0
+        self.knows_idle = self.sampled and usage.sees_all_work
+        self.blamed = profile._host._take(slice(0))
+        """Runs that do not overlap: at each moment, that of the thread which was to launch next."""
+        self.idle_ns = np.zeros(0, np.int64)
+        """For each of those."""
+        if self.knows_idle:
+            self.blamed = _blamed(profile, usage.idle)
+            self.idle_ns = covered_within(
+                usage.idle, self.blamed["start_ns"], self.blamed["end_ns"]
+            )
+
+    def by_frame(self, table: Table, values: Array) -> Array:
+        return sum_by(stacks_of(table), values, len(self.tree.nodes))
+
+    def costs(self, window: tuple[int, int] | None = None) -> dict[str, Array]:
+        """Each frame's own. A window keeps the events that overlap it, and cuts the runs to it."""
+        profile, costs = self.profile, {}
+        first, last = window or (-(2**62), 2**62)
+
+        def spent(runs: Table) -> Array:
+            return np.asarray(runs["end_ns"].clip(first, last) - runs["start_ns"].clip(first, last))
+
+        for table, count, time in (
+            (profile.kernels, "kernels", "gpu_ns"),
+            (profile.transfers, "transfers", "transfer_ns"),
+            (outer_waits(profile._waits), "waits", "wait_ns"),
+        ):
+            if window:
+                table = table._take((table["end_ns"] >= first) & (table["start_ns"] <= last))
+            costs[count] = count_by(stacks_of(table), len(self.tree.nodes))
+            costs[time] = self.by_frame(table, table._durations())
+        replayed = np.flatnonzero(profile.kernels["replayed"])
+        costs["replayed"] = count_by(stacks_of(profile.kernels)[replayed], len(self.tree.nodes))
+        costs["host_ns"] = self.by_frame(profile._host, spent(profile._host))
+        shares = spent(self.blamed) / self.blamed._durations()
+        costs["idle_ns"] = self.by_frame(
+            self.blamed, np.rint(self.idle_ns * shares).astype(np.int64)
+        )
+        return costs
+
+    def by_line(self) -> Table:
+        """The `host_ns` and `idle_ns` of each cell line that has any."""
+        host = self.profile._host
+        spent = self.by_frame(host, host._durations())
+        # The profiler's own start and stop are on no line, and no line's fault.
+        counted = (spent > 0) & ~self.tree.where(
+            lambda node: node.kind == FrameKind.PROFILER and not node.cell_line
+        )
+        lines, codes = group(self.tree.cell_lines[counted])
+        idle = self.by_frame(self.blamed, self.idle_ns)[counted]
+        return Table(
+            {
+                "line": lines,
+                "host_ns": sum_by(codes, spent[counted], len(lines)),
+                "idle_ns": sum_by(codes, idle, len(lines)),
+            }
+        )
+
+
+def _blamed(profile: Profile, idle: Intervals) -> Table:
+    """A thread that has no samples then, such as autograd's, works for the cell's thread."""
+    host = profile._host
+    main = host["thread"][host["main"]][:1]
+    runs = host._take(np.isin(host["thread"], main))
+    others = np.setdiff1d(
+        np.intersect1d(host["thread"], distinct_in(profile.calls["thread"])), main
+    )
+    if not len(others):
+        return runs
+    launchers, pieces = _launching_threads(profile, idle[1]), []
+    for thread in others:
+        own = launchers == thread
+        pieces.append(_cut(host._take(host["thread"] == thread), (idle[0][own], idle[1][own])))
+    rest = without(union_of(runs), union_of(*pieces))
+    whole = concatenated([_cut(runs, rest), *pieces])
+    return whole._take(np.argsort(whole["start_ns"], kind="stable"))
+
+
+def _launching_threads(profile: Profile, starts: Array) -> Array:
+    """The thread that launched the work which began at each of these times, or 0."""
+    works = profile.kernels, profile.transfers
+    ids = np.append(column_of(works, "correlation"), 0)[
+        rows_of(column_of(works, "start_ns"), starts)
+    ]
+    threads: Array = np.append(profile.calls["thread"], 0)[
+        rows_of(profile.calls["correlation"], ids)
+    ]
+    return threads
+
+
+def _cut(runs: Table, cover: Intervals) -> Table:
+    rows, starts, ends = cut_to(cover, runs["start_ns"], runs["end_ns"])
+    return runs._take(rows)._with(start_ns=starts, end_ns=ends)
+
+
+def costs_by_frame(profile: Profile) -> dict[str, Array]:
+    """As `HostTimes.costs`, for any number of processes."""
+    return _summed([HostTimes(Usage(part)) for part in _processes(profile)])
+
+
+def call_tree(profile: Profile) -> Table:
+    frames, parts = profile._frames, [HostTimes(Usage(part)) for part in _processes(profile)]
+    parents, costs = parents_of(frames), _summed(parts)
+    known = {
+        "host_ns": any(part.sampled for part in parts),
+        "idle_ns": any(part.knows_idle for part in parts),
+    }
+    totals = {
+        name: masked(
+            with_descendants(parents, costs[name][:-1]),
+            np.full(len(frames), not known.get(name, True)),
+        )
+        for name in ("host_ns", "gpu_ns", "idle_ns", "kernels")
+    }
+    places = {name: frames._columns[name] for name in ("function", "file", "line")}
+    return Table({"parent": parents, **places, **totals})
+
+
+def _summed(parts: list[HostTimes]) -> dict[str, Array]:
+    costs = [part.costs() for part in parts]
+    return {name: np.sum([each[name] for each in costs], axis=0) for name in costs[0]}
+
+
+def _processes(profile: Profile) -> Iterator[Profile]:
+    """Merged ranks share one tree, but each has its own idle time."""
+    tables = {
+        name: table for name, table in tables_of(profile).items() if "rank" in table and len(table)
+    }
+    ranks = {rank for table in tables.values() for rank in distinct_in(table["rank"]).tolist()}
+    if not ranks:
+        yield profile
+    for rank in ranks:
+        own = {name: table._take(table["rank"] == rank) for name, table in tables.items()}
+        yield replace(profile, **as_fields(own))

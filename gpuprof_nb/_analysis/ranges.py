@@ -1,0 +1,126 @@
+"""The device work that was launched inside ranges."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpuprof_nb._model import Array, Profile, Table, Text
+from gpuprof_nb._model.groups import count_by, distinct_in, rows_of, sum_by
+from gpuprof_nb._model.intervals import outermost, union
+from gpuprof_nb._model.stacks import stacks_of
+from gpuprof_nb._model.table import masked
+from .host.frames import CallTree
+from .host.phases import Phase
+
+_AUTOGRAD = re.compile("^autograd::engine::")
+
+
+def launches_of(profile: Profile) -> Table:
+    """Each kernel, copy and fill whose call is listed, with that call's thread and time."""
+    works, calls = (profile.kernels, profile.transfers), profile.calls
+    ids = np.concatenate([work["correlation"] for work in works])
+    rows = rows_of(calls["correlation"], ids)
+    seen = (rows >= 0) & (ids != 0)
+    return Table(
+        {
+            "call": rows[seen],
+            "thread": calls["thread"][rows[seen]],
+            "time_ns": calls["start_ns"][rows[seen]],
+            "gpu_ns": np.concatenate([work._durations() for work in works])[seen],
+            "is_kernel": (np.arange(len(ids)) < len(profile.kernels))[seen],
+        }
+    )
+
+
+def served_threads(profile: Profile) -> Array:
+    """For each call, the thread that it was made for. Autograd's works for the cell's."""
+    calls, ranges, host = profile.calls, profile.ranges, profile._host
+    threads = calls["thread"]
+    if len(distinct_in(np.append(threads, ranges["thread"]))) < 2:
+        return threads
+    helps = np.isin(threads, ranges["thread"][ranges._named(_AUTOGRAD)])
+    helps |= CallTree(profile).where(lambda node: node.phase is Phase.BACKWARD)[stacks_of(calls)]
+    if len(host):
+        # A thread that was never seen to run Python, yet has a stack, has the cell's.
+        helps |= ~np.isin(threads, host["thread"]) & (stacks_of(calls) >= 0)
+    served = threads.copy()
+    ranks, host_ranks = (
+        each["rank"] if "rank" in each else np.zeros(len(each)) for each in (calls, host)
+    )
+    for rank in np.unique(ranks[helps]):
+        # With no samples, the cell's thread is taken to be the one that made most other calls.
+        own = host["thread"][host["main"] & (host_ranks == rank)]
+        candidates, counts = np.unique(
+            own if len(own) else threads[~helps & (ranks == rank)], return_counts=True
+        )
+        if len(candidates):
+            served[helps & (ranks == rank)] = candidates[counts.argmax()]
+    return served
+
+
+def by_thread(profile: Profile, ranges: Table) -> Iterator[tuple[Array, Table]]:
+    """For each thread, the rows of its ranges, and the launches that it made or had made."""
+    launches = launches_of(profile)
+    served = served_threads(profile)[launches["call"]]
+    # As in summary() and lines(), GPU time is that of kernels.
+    launches = launches._with(gpu_ns=launches["gpu_ns"] * launches["is_kernel"])
+    for thread in distinct_in(ranges["thread"]):
+        own = (launches["thread"] == thread) | (served == thread)
+        yield np.flatnonzero(ranges["thread"] == thread), launches._take(own)
+
+
+def gpu_ns_of_ranges(profile: Profile) -> Array:
+    spent = np.zeros(len(profile.ranges), np.int64)
+    for rows, work in by_thread(profile, profile.ranges):
+        times, before = _running_total(work, "gpu_ns")
+        starts, ends = (
+            np.searchsorted(times, profile.ranges[edge][rows]) for edge in ("start_ns", "end_ns")
+        )
+        spent[rows] = before[ends] - before[starts]
+    return spent
+
+
+def range_summary(profile: Profile, ranges: Table) -> Table:
+    """`ranges` are some or all of the profile's."""
+    names = ranges._text("name")
+    size = len(names.values)
+    host, gpu, kernels = np.zeros((3, size), np.int64)
+    for rows, work in by_thread(profile, ranges):
+        spans = ranges._take(rows)
+        codes = spans._text("name").codes
+        outer = outermost(codes, spans["start_ns"], spans["end_ns"]) == np.arange(len(spans))
+        host += sum_by(codes, spans._durations() * outer, size)
+        gpu += by_name(spans, work, "gpu_ns", size)
+        kernels += by_name(spans, work, "is_kernel", size)
+    counts = count_by(names.codes, size)
+    rows = np.flatnonzero(counts)
+    rows = rows[np.lexsort((-host[rows], -gpu[rows]))]
+    # Work is tied to a range by its call, so with none of those listed nothing is known.
+    unknown = np.full(len(rows), len(profile.kernels) > 0 and not len(profile.calls))
+    return Table(
+        {
+            "name": Text(rows, names.values),
+            "count": counts[rows],
+            "host_ns": host[rows],
+            "gpu_ns": masked(gpu[rows], unknown),
+            "kernels": masked(kernels[rows], unknown),
+        }
+    )
+
+
+def _running_total(work: Table, column: str) -> tuple[Array, Array]:
+    order = np.argsort(work["time_ns"], kind="stable")
+    return work["time_ns"][order], np.append(0, np.cumsum(work[column][order]))
+
+
+def by_name(spans: Table, work: Table, column: str, size: int) -> Array:
+    """By name, the work launched inside. A range within one of its own name adds nothing."""
+    times, before = _running_total(work, column)
+    codes = spans._text("name").codes.astype(np.int64)
+    # As positions among the launches, each name's ranges can be moved clear of the others'.
+    step = len(times) + 1
+    firsts, lasts = union(
+        *(np.searchsorted(times, spans[edge]) + codes * step for edge in ("start_ns", "end_ns"))
+    )
+    return sum_by(firsts // step, before[lasts % step] - before[firsts % step], size)

@@ -1,0 +1,111 @@
+"""Makes the call tree and the host's spans from the Python events of a torch.profiler trace."""
+
+import math
+import re
+import sys
+
+import numpy as np
+
+from gpuprof_nb._model import Table, Text
+from gpuprof_nb._model.groups import distinct_in, rows_of
+from gpuprof_nb._model.paths import library_path
+from gpuprof_nb._model.stacks import FrameKind, ThreadState, TreeBuilder, stacks_of
+from gpuprof_nb._model.table import concatenated, where_known
+from ..imported import Columns
+
+CATEGORY = "python_function"
+_FUNCTION = re.compile(r"(.*)\((\d{1,9})\): (.*)", re.DOTALL)
+_BUILT_IN = re.compile(r"<built-in \w+ (\w+)(?: of (\w+) object)?.*", re.DOTALL)
+
+
+def with_stacks(tables: dict[str, Columns], events: Table) -> dict[str, Columns]:
+    """`events` has a `name`, `start_ns`, `end_ns` and `thread` for each call of a function."""
+    tree, frames = TreeBuilder(), [*map(_frame, events._text("name").values)]
+    threads = distinct_in(events["thread"]).tolist()
+    spans = {
+        thread: _innermost(events._take(events["thread"] == thread), frames, tree)
+        for thread in threads
+    }
+    calls = Table(tables["calls"])
+    launches = [np.count_nonzero(calls["thread"] == thread) for thread in threads]
+    main = max(zip(launches, [len(spans[thread]) for thread in threads], threads, strict=True))[2]
+
+    stacks = np.full(len(calls), -1, np.int32)
+    # A thread that runs no Python, such as autograd's, works for the main one.
+    for thread, rows in [*((each, calls["thread"] == each) for each in threads), (main, None)]:
+        rows = stacks < 0 if rows is None else rows
+        own, times = spans[thread], calls["start_ns"][rows]
+        latest = np.searchsorted(own["start_ns"], times, "right") - 1
+        inside = times < np.append(own["end_ns"], np.iinfo(np.int64).min)[latest]
+        stacks[rows] = np.where(inside, np.append(stacks_of(own), -1)[latest], -1)
+    found = {"calls": tables["calls"] | {"stack": where_known(stacks)}}
+    for name in ("kernels", "transfers"):
+        ids = Table(tables[name])["correlation"]
+        own_calls = np.where(ids == 0, -1, rows_of(calls["correlation"], ids))
+        found[name] = tables[name] | {
+            "stack": where_known(np.append(stacks, np.int32(-1))[own_calls])
+        }
+
+    # As in a session, a thread that only waits in the background is left out.
+    host = concatenated(
+        [
+            spans[thread]
+            for thread, count in zip(threads, launches, strict=True)
+            if count or thread == main
+        ]
+    )
+    host = host._with(
+        main=host["thread"] == main, state=Text.repeated(ThreadState.UNKNOWN.value, len(host))
+    )
+    host = host._take(np.argsort(host["start_ns"], kind="stable"))
+    return tables | found | {"frames": tree.table()._columns, "host": host._columns}
+
+
+def _innermost(events: Table, frames: list[tuple[str, str, int, str]], tree: TreeBuilder) -> Table:
+    """One thread's time, in spans that each have one innermost function."""
+    events = events._take(np.lexsort((-events["end_ns"], events["start_ns"])))
+    codes, starts, ends = (
+        events._text("name").codes.tolist(),
+        events["start_ns"].tolist(),
+        events["end_ns"].tolist(),
+    )
+    times, rows, opened = [], [], [(math.inf, -1)]
+    for code, start, end in [*zip(codes, starts, ends, strict=True), (-1, max(ends), 0)]:
+        while opened[-1][0] <= start:
+            times.append(opened.pop()[0])
+            rows.append(opened[-1][1])
+        if code >= 0:
+            opened.append((min(end, opened[-1][0]), tree.row(opened[-1][1], *frames[code])))
+            times.append(start)
+            rows.append(opened[-1][1])
+    edges, stacks = np.array(times, np.int64), np.array(rows[:-1], np.int32)
+    kept = (stacks >= 0) & (edges[1:] > edges[:-1])
+    return Table(
+        {
+            "start_ns": edges[:-1][kept],
+            "end_ns": edges[1:][kept],
+            "thread": np.full(np.count_nonzero(kept), events["thread"][0]),
+            "stack": where_known(stacks[kept]),
+        }
+    )
+
+
+def _frame(name: str) -> tuple[str, str, int, str]:
+    """The line is that of the function's definition, which is all that the trace has."""
+    library = FrameKind.LIBRARY.value
+    if built_in := _BUILT_IN.fullmatch(name):
+        owner = f"{built_in[2]}." if built_in[2] not in (None, "type") else ""
+        return owner + built_in[1], "", 0, library
+    if not (found := _FUNCTION.fullmatch(name)):
+        return name, "", 0, library
+    path, line, function = found[1], int(found[2]), found[3]
+    if (installed := library_path(path)) is not None:
+        return function, installed, line, library
+    # PyTorch takes the folders of sys.path off the front.
+    is_absolute = bool(re.match(r"[/~\\]|\w:", path))
+    is_library = (
+        "/" in path or path.startswith("<") or path.removesuffix(".py") in sys.stdlib_module_names
+    )
+    if is_library and not is_absolute and not path.startswith("<ipython-input"):
+        return function, path, line, library
+    return function, re.split(r"[/\\]", path)[-1], line, FrameKind.USER.value

@@ -1,0 +1,61 @@
+"""The costliest calls as a table, over which the explorer draws its flame graph."""
+
+from dataclasses import dataclass
+
+from gpuprof_nb._model.device import device_word
+from gpuprof_nb._model.stacks import unreadable_samples
+from gpuprof_nb._model.units import counted, duration
+from gpuprof_nb._views.grid import Column, Grid, Label
+from gpuprof_nb._views.report import Report
+from gpuprof_nb._views.section import Blocks, Section
+from .scene import MEASURES, FlameScene
+
+_ROWS, _TEXT_ROWS = 30, 12
+_INDENT = "\N{NO-BREAK SPACE}" * 2
+
+
+@dataclass(frozen=True)
+class CallTable(Section, place=55):
+    template, tab = "sections/flame.html", "Flame graph"
+    scene: FlameScene
+    device_word: str
+    caption: str
+
+    @classmethod
+    def of(cls, report: Report) -> "CallTable | None":
+        profile = report.profile
+        if (
+            not len(profile._frames)
+            or not (scene := FlameScene(report.tree, report.costs)).measures
+        ):
+            return None
+        caption = ""
+        if taken := int(profile._host["samples"].sum()):
+            caption = f"Host and idle time are estimated from {counted(taken, 'sample')}"
+            missed = unreadable_samples(profile._host)
+            caption += f", of which {missed:,} could not be read." if missed else "."
+        return cls(scene, device_word(profile.devices), caption)
+
+    def text(self) -> Blocks:
+        """The annotated source says enough of lines that spend their time in one place."""
+        rows = self.scene.costliest(_TEXT_ROWS)
+        callers = [branch.parent for depth, branch in rows if depth]
+        if len(set(callers)) == len(callers) and all(depth < 2 for depth, _ in rows):
+            return []
+        return [[*self.grid(_TEXT_ROWS, "  ").text(), *filter(None, [self.caption])]]
+
+    def grid(self, most: int = _ROWS, indent: str = _INDENT) -> Grid:
+        scene, rows = self.scene, self.scene.costliest(most)
+        headings = {"gpu": f"{self.device_word[0].upper()}{self.device_word[1:]}"}
+        columns = [
+            Column(
+                headings.get(by, by.capitalize()),
+                [duration(ns) if (ns := each.costs[MEASURES[by]]) else "" for _, each in rows],
+            )
+            for by in scene.measures
+        ]
+        labels = [
+            Label(indent * depth + scene.label(each), tooltip=scene.tree.nodes[each.frame].file)
+            for depth, each in rows
+        ]
+        return Grid("Call tree", labels, columns)

@@ -1,0 +1,104 @@
+"""The flame graph in plotly's JSON form, built without importing plotly."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import TYPE_CHECKING, Any
+
+from gpuprof_nb._analysis.host.frames import CallTree
+from gpuprof_nb._analysis.host.outline import Branch
+from gpuprof_nb._analysis.host.times import costs_by_frame
+from gpuprof_nb._model import Profile, ProfilerError
+from gpuprof_nb._model.units import counted, duration, percent
+from gpuprof_nb._views import colours
+from gpuprof_nb._views.timeline.figure import THEME, as_plain
+from .scene import MEASURES, FlameScene
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_LEAST_SHARE, _MOST_BOXES = 0.001, 1200
+_ROW_PIXELS, _MOST_ROWS = 20, 28
+_WORDS = {"gpu": "kernel time", "host": "host time", "idle": "idle time"}
+
+
+def flame_figure(profile: Profile, by: str) -> Figure:
+    from plotly.graph_objects import Figure
+
+    if by not in MEASURES:
+        raise ProfilerError(f'A flame graph is by "gpu", "host" or "idle" time, not by {by!r}.')
+    if not len(profile._frames):
+        raise ProfilerError(
+            "This profile has no Python stacks. Profile the code again, or for a trace of "
+            "torch.profiler's, record it with with_stack=True."
+        )
+    scene = FlameScene(CallTree(profile), costs_by_frame(profile))
+    if by not in scene.measures:
+        needs = "kernels" if by == "gpu" else "host samples, which --host off leaves out"
+        if by == "idle" and len(profile._host):
+            needs = "a device that idled, and a record of all its work"
+        raise ProfilerError(f"No stack in this profile has any {_WORDS[by]}. That needs {needs}.")
+    figure = Figure(flame_json(scene, by))
+    figure.layout.template = "none"
+    return figure
+
+
+def flame_json(scene: FlameScene, by: str, lit: Container[Branch] | None = None) -> dict[str, Any]:
+    """A box's id is one of its frames. With `lit`, all others are dimmed."""
+    name, root = MEASURES[by], scene.root
+    depths = {root: 1}
+    boxes = [root]
+    for box in boxes:
+        least = max(root.costs[name] * _LEAST_SHARE, 1)
+        wide = [child for child in box.children.values() if child.costs[name] >= least]
+        depths |= dict.fromkeys(wide, depths[box] + 1)
+        boxes += wide
+    # The sort is stable and no box is wider than its parent, so none is kept without it.
+    boxes = sorted(boxes, key=lambda box: -box.costs[name])[:_MOST_BOXES]
+    labels = [f"All {_WORDS[by]}", *(as_plain(scene.label(box)) for box in boxes[1:])]
+    rows = min(max(map(depths.__getitem__, boxes)), _MOST_ROWS)
+    trace = {
+        "type": "icicle",
+        "ids": [str(box.frame) for box in boxes],
+        "parents": [str(box.parent.frame) if box.parent else "" for box in boxes],
+        "labels": labels,
+        "values": [box.costs[name] for box in boxes],
+        "branchvalues": "total",
+        "maxdepth": rows,
+        "tiling": {"orientation": "v", "pad": 0},
+        "pathbar": {"visible": False},
+        "marker": {
+            "colors": [_colour(scene, box, by, lit is None or box in lit) for box in boxes],
+            "line": {"width": 0.5, "color": "#555"},
+        },
+        "leaf": {"opacity": 1},
+        "textfont": {"color": "#000"},
+        "textposition": "middle left",
+        "hoverinfo": "text",
+        "hovertext": [_hover(scene, box, label) for box, label in zip(boxes, labels, strict=True)],
+    }
+    layout = {
+        "height": rows * _ROW_PIXELS + 30,
+        "margin": {"l": 0, "r": 0, "t": 22, "b": 8},
+        "uniformtext": {"minsize": 9, "mode": "hide"},
+    }
+    return {"data": [trace], "layout": THEME | layout}
+
+
+def _colour(scene: FlameScene, box: Branch, by: str, is_lit: bool) -> str:
+    if not is_lit or not box.parent:
+        return colours.LINE
+    if box.is_users:
+        return colours.USERS_FRAME
+    return {"gpu": colours.RANGE, "host": colours.HOST, "idle": colours.IDLE}[by]
+
+
+def _hover(scene: FlameScene, box: Branch, label: str) -> str:
+    place = scene.tree.nodes[box.frame].file
+    lines = [label, *([as_plain(place)] if place and not box.is_users else [])]
+    for by, name in MEASURES.items():
+        if spent := box.costs[name]:
+            share = percent(spent / scene.root.costs[name])
+            count = f", {counted(box.costs['kernels'], 'kernel')}" if by == "gpu" else ""
+            lines.append(f"{_WORDS[by]} {duration(spent)} ({share}){count}")
+    return "<br>".join(lines)

@@ -1,0 +1,115 @@
+"""What a line of the cell hides: its phases, the user's functions and the costliest path."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpuprof_nb._analysis.host.outline import Branch, Outline
+from gpuprof_nb._analysis.host.phases import LOADING, STEP, Phase
+from .cost import Cost
+
+# These are shares of the whole cell.
+_HIDES_MUCH, _LEAST_SHARE = 0.2, 0.05
+# A function that takes this much of its caller's time adds a name and nothing else.
+_NEARLY_ALL = 0.9
+# Fewer samples than this say little of where the time went.
+_LEAST_HOST_NS = 10_000_000
+_MOST_SIBLINGS, _MOST_ROWS, _DEEPEST = 3, 14, 3
+
+
+class Reached(NamedTuple):
+    depth: int
+    text: str
+    cost: Cost
+
+
+class Expansion:
+    def __init__(self, outline: Outline) -> None:
+        self._tree, self._lines = outline.tree, outline.root.children
+        self._whole = Cost.among(outline.root.costs)
+
+    def of(self, line: int) -> list[Reached]:
+        if line not in self._lines:
+            return []
+        branch = self._lines[line]
+        for deepest in range(_DEEPEST, 0, -1):
+            rows = [*self._beneath(branch, 1, deepest, self._share(branch) >= _HIDES_MUCH)]
+            if len(rows) <= _MOST_ROWS:
+                break
+        return rows
+
+    def _beneath(self, branch: Branch, depth: int, deepest: int, opens: bool) -> Iterator[Reached]:
+        """Libraries are entered only where it `opens`, which is on the costliest path."""
+        if depth > deepest:
+            return
+        shown = self._shown_children(branch, opens)
+        if len(shown) == 1 and self._adds_nothing(shown[0], branch):
+            yield from self._beneath(shown[0], depth, deepest, opens)
+            return
+        costliest = max(shown, key=self._share, default=None)
+        has_phases = any(child.phase for child in shown)
+        for child in shown:
+            cost = Cost.among(child.costs)
+            yield Reached(depth, self._label(child, has_phases), cost)
+            yield from self._beneath(child, depth + 1, deepest, opens and child is costliest)
+
+    def _shown_children(self, branch: Branch, opens: bool) -> list[Branch]:
+        children = sorted(branch.children.values(), key=self._share, reverse=True)
+        is_step = sum(child.phase in STEP for child in children) > 1
+        phases = [
+            child
+            for child in children
+            if child.phase
+            and (self._matters(child) or (is_step and opens and child.phase in STEP + LOADING))
+        ]
+        phases.sort(key=lambda child: [*Phase, None].index(child.phase))
+        users = [
+            child
+            for child in children
+            if child.is_users and (self._matters(child) or _is_on_device(child))
+        ]
+        others = [
+            child
+            for child in children
+            if opens and not (child.phase or child.is_users) and self._matters(child)
+        ]
+        return users[:_MOST_SIBLINGS] + phases + others[:_MOST_SIBLINGS]
+
+    def _adds_nothing(self, child: Branch, branch: Branch) -> bool:
+        """Whether an only child is best passed over for what lies beneath it."""
+        if child.is_users or (child.phase and child.phase not in STEP):
+            return False
+        return Cost.among(child.costs).share_of(Cost.among(branch.costs)) >= _NEARLY_ALL
+
+    def _label(self, branch: Branch, has_phases: bool) -> str:
+        tree = self._tree
+        if branch.is_users:
+            code = tree.code(branch.frame)
+            return code or f"{tree.name(branch.frame)} ({tree.place(branch.frame)})"
+        if branch.phase:
+            owner = self._owner(branch) if branch.phase in (Phase.FORWARD, Phase.OPTIMISER) else ""
+            return f"{branch.phase.value} ({owner})" if owner else branch.phase.value
+        # The phases were taken out of the functions that called them.
+        return f"{'the rest of ' if has_phases else ''}{tree.name(branch.frame)}"
+
+    def _owner(self, branch: Branch) -> str:
+        """The class of the model or optimiser that has nearly all of a phase."""
+        whole = Cost.among(branch.costs)
+        while branch.children:
+            branch = max(branch.children.values(), key=self._share)
+            if Cost.among(branch.costs).share_of(whole) < _NEARLY_ALL:
+                break
+            owner, _, method = self._tree.name(branch.frame).rpartition(".")
+            if owner and method in ("forward", "step"):
+                return owner
+        return ""
+
+    def _share(self, branch: Branch) -> float:
+        return Cost.among(branch.costs).share_of(self._whole)
+
+    def _matters(self, branch: Branch) -> bool:
+        is_measured = _is_on_device(branch) or branch.costs["host_ns"] >= _LEAST_HOST_NS
+        return is_measured and self._share(branch) >= _LEAST_SHARE
+
+
+def _is_on_device(branch: Branch) -> bool:
+    return any(branch.costs[name] for name in ("kernels", "transfers", "waits"))
