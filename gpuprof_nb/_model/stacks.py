@@ -71,7 +71,7 @@ def parents_of(frames: Table) -> Array:
 
 def stacks_of(table: Table) -> Array:
     """With -1 for a row that has none. Indexing an array that has one spare entry allows for it."""
-    return np.ma.filled(table["stack"], -1)
+    return np.ma.filled(table["stack"], -1) if "stack" in table else np.full(len(table), -1)
 
 
 def with_ancestors(parents: Array, rows: Array) -> Array:

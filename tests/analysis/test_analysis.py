@@ -9,7 +9,7 @@ import gpuprof_nb as gp
 from gpuprof_nb._analysis.summary import summarise
 from gpuprof_nb._files.imported import completed
 from gpuprof_nb._model import Text
-from gpuprof_nb._model.intervals import contains, length, union
+from gpuprof_nb._model.intervals import contains, cut_to, length, union
 
 
 @given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 12))))
@@ -68,3 +68,43 @@ def test_text_finds_the_rows_that_a_test_of_each_row_finds(strings, wanted):
     text, strings = Text.of(strings)[1:], strings[1:]
     assert text.equals(wanted).tolist() == [string == wanted for string in strings]
     assert text.where(lambda string: wanted in string).tolist() == [wanted in s for s in strings]
+
+
+SPANS = st.lists(st.tuples(st.integers(0, 60), st.integers(0, 12)))
+
+
+@given(SPANS, SPANS)
+def test_cutting_keeps_the_moments_of_each_interval_that_are_covered(spans, covers):
+    (starts, lengths), (firsts, sizes) = (
+        np.array(each, np.int64).reshape(-1, 2).T for each in (spans, covers)
+    )
+    covered = {time for first, size in covers for time in range(first, first + size)}
+    pieces = zip(*cut_to(union(firsts, firsts + sizes), starts, starts + lengths), strict=True)
+    assert [(row, time) for row, start, end in pieces for time in range(start, end)] == [
+        (row, time)
+        for row, (start, size) in enumerate(spans)
+        for time in range(start, start + size)
+        if time in covered
+    ]
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 40), st.integers(1, 20))),
+    st.lists(st.integers(0, 60)),
+)
+def test_a_launch_counts_once_for_each_name_of_the_ranges_around_it(spans, times):
+    starts, lengths = np.array([span[1:] for span in spans], np.int64).reshape(-1, 2).T
+    ranges = {
+        "name": Text.of(span[0] for span in spans),
+        "start_ns": starts,
+        "end_ns": starts + lengths,
+    }
+    launched = {"start_ns": np.array(times, np.int64), "correlation": np.arange(len(times)) + 1}
+    launched["end_ns"] = launched["start_ns"] + 7
+    tables = {name: completed(name, launched) for name in ("kernels", "calls")}
+    rows = gp.Profile(ranges=completed("ranges", ranges), **tables).range_summary()._rows()
+    assert {row["name"] for row in rows} == {span[0] for span in spans}
+    for row in rows:
+        own = [range(start, start + size) for name, start, size in spans if name == row["name"]]
+        inside = sum(any(time in span for span in own) for time in times)
+        assert (row["count"], row["kernels"], row["gpu_ns"]) == (len(own), inside, 7 * inside)

@@ -13,7 +13,7 @@ import gpuprof_nb as gp
 from gpuprof_nb._files import embedded
 from gpuprof_nb._files.archive import reader
 from gpuprof_nb._frontends.cli import main
-from gpuprof_nb._model.schema import tables_of
+from gpuprof_nb._model.schema import FORMAT_VERSION, tables_of
 
 
 def trace(name):
@@ -180,10 +180,10 @@ def test_an_export_keeps_the_process_and_one_of_version_1_still_opens(tmp_path):
     assert gp.load(path)._process == profile._process
     trace = json.loads(path.read_text())
     manifest = trace["gpuprof"]
-    assert manifest["version"] == 2
+    assert manifest["version"] == FORMAT_VERSION
     manifest["version"] = 1
     del manifest["profile"]["process"], manifest["columns"]["calls"]["layer"]
-    for table in ("chores", "windows"):
+    for table in ("chores", "windows", "frames", "host"):
         del manifest["columns"][table], manifest["profile"]["rows"][table]
     path.write_text(json.dumps(trace))
     assert events(gp.load(path))["kernels"] == events(profile)["kernels"]

@@ -17,8 +17,8 @@ def table(kind, names, starts, ends, **columns):
     given = {"name": names, "start_ns": starts, "end_ns": ends, "backend": "cuda"} | columns
 
     def column(name):
-        if name in ("occupancy", "waves", "unit_fill") and name not in given:
-            return np.ma.masked_all(rows, np.float32)
+        if name in ("occupancy", "waves", "unit_fill", "stack") and name not in given:
+            return np.ma.masked_all(rows, empty[name].dtype)
         if empty[name].dtype != object:
             return np.broadcast_to(given.get(name, 0), rows).astype(empty[name].dtype)
         value = given.get(name, "")

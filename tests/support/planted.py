@@ -67,6 +67,8 @@ class Planted:
     """Where the finding should point. The body's first line is line 2."""
     twin: str
     flags: str = ""
+    sampled_line: int | None = None
+    """Where it should point in a profile that has host samples, if that differs."""
 
 
 PLANTED = {
@@ -74,6 +76,7 @@ PLANTED = {
         "for _ in range(10):\n    prepare_batch(5)\n    half @ half",
         4,
         "for _ in range(10):\n    for _ in range(30):\n        half @ half\n    prepare_batch(1)",
+        sampled_line=3,
     ),
     "launch_bound": Planted(
         "for _ in range(3000):\n    slow_layer(medium)",
@@ -161,7 +164,9 @@ def profiles(notebook, kind):
 
 def check(kind, fault, twin):
     first = fault.findings()[0]
-    assert (first.kind, first.line) == (kind, PLANTED[kind].line)
+    planted = PLANTED[kind]
+    line = planted.sampled_line if planted.sampled_line and len(fault._host) else planted.line
+    assert (first.kind, first.line) == (kind, line)
     assert kind not in [finding.kind for finding in twin.findings()]
 
 

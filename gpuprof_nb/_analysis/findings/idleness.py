@@ -1,7 +1,7 @@
 """Why the device stood idle. The more particular causes claim their time first."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
@@ -23,6 +23,7 @@ _TINY_NS, _MANY = 5_000, 100
 
 def idle_findings(times: HostTimes, gaps: Gaps) -> Iterator[Finding]:
     profile, causes = times.profile, HostCauses(times, gaps)
+    first_launches = gaps.claim(np.empty(0, np.int64))
     if len(gaps):
         yield from causes.of_phases()
         allocations, frees = _calls(profile, ALLOCATES), _calls(profile, FREES)
@@ -30,11 +31,12 @@ def idle_findings(times: HostTimes, gaps: Gaps) -> Iterator[Finding]:
         churns = min(_count(allocations), _count(frees)) >= LOOP
         if churns:
             yield _allocation(allocations, frees, gaps)
-        yield from _warm_up(causes, gaps, [TABLES["calls"].empty] if churns else allocations)
+        allocations = [TABLES["calls"].empty] if churns else allocations
+        first_launches = yield from _warm_up(causes, gaps, allocations)
         yield from synchronisation_findings(times, gaps)
     yield from _tiny_kernels(profile.kernels, gaps)
     if len(gaps):
-        yield from _other_causes(causes, gaps)
+        yield from _other_causes(causes, gaps, first_launches)
 
 
 def _calls(profile: Profile, pattern: re.Pattern[str]) -> list[Table]:
@@ -64,7 +66,10 @@ def _allocation(allocations: list[Table], frees: list[Table], gaps: Gaps) -> Fin
     )
 
 
-def _warm_up(causes: HostCauses, gaps: Gaps, allocations: list[Table]) -> Iterator[Finding]:
+def _warm_up(
+    causes: HostCauses, gaps: Gaps, allocations: list[Table]
+) -> Generator[Finding, None, Claim]:
+    """It returns what first launches took."""
     profile = causes.profile
     loads = _calls(profile, LOADS_CODE)
     compiled, where = causes.compilation(loads)
@@ -92,7 +97,7 @@ def _warm_up(causes: HostCauses, gaps: Gaps, allocations: list[Table]) -> Iterat
         parts["in first launches"] = slow
     said = [f"{duration(part.total)} {words}" for words, part in parts.items() if part]
     if not said:
-        return
+        return slow
     yield Finding(
         kind="warm_up",
         title="First-run compilation and warm-up",
@@ -101,6 +106,7 @@ def _warm_up(causes: HostCauses, gaps: Gaps, allocations: list[Table]) -> Iterat
         "anew each time, as for changing shapes or constants.",
         **gaps.place(Claim.of([*parts.values()])),
     )
+    return slow
 
 
 def _tiny_kernels(kernels: Table, gaps: Gaps) -> Iterator[Finding]:
@@ -134,10 +140,11 @@ def _tiny_kernels(kernels: Table, gaps: Gaps) -> Iterator[Finding]:
     )
 
 
-def _other_causes(causes: HostCauses, gaps: Gaps) -> Iterator[Finding]:
+def _other_causes(causes: HostCauses, gaps: Gaps, first_launches: Claim) -> Iterator[Finding]:
     long = np.flatnonzero(gaps.long)
     queued = gaps.since_call("end_ns", long)
     blocked = np.maximum(queued, gaps.during(union_of(causes.profile._waits), long))
+    blocked[np.searchsorted(long, first_launches.rows)] -= first_launches.ns.astype(np.int64)
     waiting = gaps.claim(long, blocked * (blocked >= LAUNCH_GAP_NS))
     dispatching = causes.in_the_step()
     yield from causes.of_the_rest()

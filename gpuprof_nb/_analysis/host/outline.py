@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from gpuprof_nb._model import Array
 from gpuprof_nb._model.stacks import FrameKind
 from .frames import CallTree
 from .phases import Phase
+
+# This many of a library's functions may stand between two lines of the user's.
+_SHALLOW = 3
 
 
 @dataclass(eq=False)
@@ -25,6 +29,8 @@ class Branch:
     phase: Phase | None = None
     """Set where it stands for a whole phase."""
     is_users: bool = False
+    holds_users: bool = False
+    """Whether a line of the user's lies beneath it."""
     children: dict[object, Branch] = field(default_factory=dict)
     costs: Counter[str] = field(default_factory=Counter)
     """With its descendants'."""
@@ -46,7 +52,7 @@ class Outline:
         """Frames that only pass a call on are left out, and a library's lines count as one.
 
         `by_phase` also makes each line of the cell a root, and moves phases and the user's lines
-        up past the libraries that called them.
+        up past the frameworks that called them.
         """
         self.tree, self.root, self._by_phase = tree, Branch(-1), by_phase
         self.branches = [self.root]
@@ -62,6 +68,7 @@ class Outline:
         for branch in everyone[::-1]:
             if branch.parent:
                 branch.parent.costs.update(branch.costs)
+                branch.parent.holds_users |= branch.is_users or branch.holds_users
 
     def beneath(self, frame: int) -> Array:
         """By frame, whether it lies in or under this one's branch."""
@@ -77,7 +84,9 @@ class Outline:
             return (self.root if self._by_phase else above).child(node.line, row, is_users=True)
         if node.user == row:
             if self._by_phase:
-                above = next(each for each in above.outwards() if _holds(each, node.phase))
+                between = [*takewhile(lambda each: not _holds(each, node.phase), above.outwards())]
+                if len(between) > _SHALLOW or any(each.phase for each in between):
+                    above = between[-1].parent or above
             return above.child((node.file, node.line), row, is_users=True)
         if self._by_phase and node.phase and node.entry == row:
             above = next(each for each in above.outwards() if _holds(each, None))

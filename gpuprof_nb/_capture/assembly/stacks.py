@@ -27,8 +27,8 @@ class Node(NamedTuple):
     inner_line: int = 0
     user_row: int = -1
     """That of the innermost frame of the user's."""
-    graft_row: int | None = None
-    """Where the thread's own stack was hung under that of the cell."""
+    graft: "Node | None" = None
+    """What the thread's own stack was hung under, unless it is a Python thread's."""
     importer_row: int | None = None
     """That of the frame whose import the import system is working on."""
     is_closed: bool = False
@@ -63,7 +63,7 @@ class Stacks:
         if not above.line:
             return Node()
         is_own = marker == native.constant("OWN_STACK")
-        return above._replace(graft_row=above.row, importer_row=None, is_closed=not is_own)
+        return above._replace(graft=above, importer_row=None, is_closed=not is_own)
 
     def _frame(self, above: Node, function: str, path: str, line: int) -> Node:
         # Python 3.13 has a frame in the file "__init__" as it returns from a constructor.
@@ -94,16 +94,16 @@ class Stacks:
         row = self._tree.row(parent, function, file.name, line, file.kind.value)
         if file.kind is FrameKind.CELL:
             return Node(row, line, user_row=row)
-        node = above._replace(row=row, user_row=row, graft_row=None, importer_row=None)
+        node = above._replace(row=row, user_row=row, importer_row=None)
         return node._replace(inner_file=file.name, inner_line=line) if file.is_cell else node
 
     def _library_frame(self, above: Node, parent: int, function: str, file: str, line: int) -> Node:
-        if above.graft_row is not None:
+        if graft := above.graft:
             if _EVENT_LOOP.fullmatch(file):
-                return above._replace(row=above.graft_row)
+                return graft._replace(graft=graft)
             # Only a framework's own thread works for the very call that the cell's thread is in.
-            if file == "threading.py" and parent == above.graft_row:
-                parent = above.user_row
+            if file == "threading.py" and parent == graft.row:
+                parent, above = above.user_row, above._replace(graft=None)
         if above.user_row < 0 and file.startswith("gpuprof_nb/_frontends/"):
             parent = -1
         row = self._tree.row(parent, function, file, line, FrameKind.LIBRARY.value)

@@ -85,7 +85,7 @@ def test_host_work_is_found_on_the_cpu_device_but_a_pause_is_not(cl_notebook):
     cl_notebook.run("work.add(); work.read()")
     busy = cl_notebook.profile("work.add()\ntime.sleep(0.5)\nwork.add()")
     first = busy.findings()[0]
-    assert (first.kind, first.line) == ("host_busy", 4)
+    assert (first.kind, first.line) == ("host_busy", 3)
     paused = cl_notebook.profile("work.add()\ngp.pause(); time.sleep(0.5); gp.resume()\nwork.add()")
     assert all(finding.at_stake_ns < first.at_stake_ns / 2 for finding in paused.findings())
 

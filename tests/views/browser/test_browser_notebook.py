@@ -68,7 +68,7 @@ def test_a_cell_is_explored_saved_and_reopened_without_its_kernel(jupyter, page,
     jupyter.shut_down_kernels()
     jupyter.open(front_end)
     expect(page.get_by_alt_text("Timeline of the profile")).to_be_visible()
-    expect(page.locator(".gpuprof-kernels")).to_contain_text("twice")
+    expect(page.locator(".gpuprof-kernels").first).to_contain_text("twice")
     expect(page.locator(".gpuprof-explorer, img[src=x]")).to_have_count(0)
 
 

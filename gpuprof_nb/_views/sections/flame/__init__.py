@@ -37,10 +37,8 @@ class CallTable(Section, place=55):
         return cls(scene, device_word(profile.devices), caption)
 
     def text(self) -> Blocks:
-        """The annotated source says enough of lines that spend their time in one place."""
-        rows = self.scene.costliest(_TEXT_ROWS)
-        callers = [branch.parent for depth, branch in rows if depth]
-        if len(set(callers)) == len(callers) and all(depth < 2 for depth, _ in rows):
+        """The annotated source says enough of a tree that hardly forks."""
+        if all(row.depth < 2 for row in self.scene.costliest(_TEXT_ROWS)):
             return []
         return [[*self.grid(_TEXT_ROWS, "  ").text(), *filter(None, [self.caption])]]
 
@@ -50,12 +48,12 @@ class CallTable(Section, place=55):
         columns = [
             Column(
                 headings.get(by, by.capitalize()),
-                [duration(ns) if (ns := each.costs[MEASURES[by]]) else "" for _, each in rows],
+                [duration(ns) if (ns := row.branch.costs[MEASURES[by]]) else "" for row in rows],
             )
             for by in scene.measures
         ]
         labels = [
-            Label(indent * depth + scene.label(each), tooltip=scene.tree.nodes[each.frame].file)
-            for depth, each in rows
+            Label(indent * depth + label, tooltip=scene.tree.nodes[branch.frame].file)
+            for depth, label, branch in rows
         ]
         return Grid("Call tree", labels, columns)

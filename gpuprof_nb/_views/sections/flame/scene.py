@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from gpuprof_nb._analysis.host.frames import CallTree
 from gpuprof_nb._analysis.host.outline import Branch, Outline
@@ -14,6 +15,12 @@ _NAME_WIDTH = 72
 # A function that takes this much of its caller's time adds a name and nothing else.
 _NEARLY_ALL = 0.9
 _LEAST_SHARE = 0.05
+
+
+class CallRow(NamedTuple):
+    depth: int
+    label: str
+    branch: Branch
 
 
 class FlameScene:
@@ -35,48 +42,48 @@ class FlameScene:
         code = tree.code(branch.frame)
         return clipped(f"{where}line {node.line}{f': {code}' if code else ''}", _NAME_WIDTH)
 
-    def costliest(self, most: int) -> list[tuple[int, Branch]]:
-        """At most this many branches, with their depths, each after its caller."""
+    def costliest(self, most: int) -> list[CallRow]:
+        """At most this many rows, each after that of its caller."""
         chosen: set[Branch] = set()
-        candidates = self._forks(self.root)
+        candidates = self._costly(self.root)
         while candidates and len(chosen) < most:
             candidates.sort(key=self._share)
             chosen.add(best := candidates.pop())
-            candidates += self._forks(best)
+            candidates += self._costly(self._chain(best)[-1])
 
-        def beneath(branch: Branch, depth: int) -> Iterator[tuple[int, Branch]]:
-            for fork in filter(chosen.__contains__, self._forks(branch)):
-                yield depth, fork
-                yield from beneath(fork, depth + 1)
+        def beneath(branch: Branch, depth: int) -> Iterator[CallRow]:
+            for callee in filter(chosen.__contains__, self._costly(branch)):
+                chain = self._chain(callee)
+                yield CallRow(depth, self._chain_label(chain), callee)
+                yield from beneath(chain[-1], depth + 1)
 
         return [*beneath(self.root, 0)]
 
-    def _forks(self, branch: Branch) -> list[Branch]:
-        if branch.parent:
-            branch = _chain(branch)[-1]
-        children = sorted(branch.children.values(), key=self._share, reverse=True)
-        return [self._telling(child) for child in children if self._share(child) >= _LEAST_SHARE]
+    def _costly(self, branch: Branch) -> list[Branch]:
+        callees = sorted(branch.children.values(), key=self._share, reverse=True)
+        return [callee for callee in callees if self._share(callee) >= _LEAST_SHARE]
 
-    def _telling(self, branch: Branch) -> Branch:
-        """Of a chain of calls, the last if it forks, or else the one that begins a phase."""
-        chain = _chain(branch)
-        callees = chain[-1].children.values()
-        if chain[-1].is_users or any(self._share(each) >= _LEAST_SHARE for each in callees):
-            return chain[-1]
-        nodes = self.tree.nodes
-        last = nodes[chain[-1].frame].phase
-        return next(each for each in chain if nodes[each.frame].phase is last)
+    def _chain(self, branch: Branch) -> list[Branch]:
+        """The calls that follow one another from here with no fork. They share a row."""
+        chain = [branch]
+        while branch.parent is not self.root and (sole := _sole_callee(chain[-1])):
+            chain.append(sole)
+        return chain
+
+    def _chain_label(self, chain: list[Branch]) -> str:
+        """The first call, and the one that says most of where they lead."""
+        nodes, last = self.tree.nodes, chain[-1]
+        if not self._costly(last):
+            begins = next(
+                each for each in chain if nodes[each.frame].phase is nodes[last.frame].phase
+            )
+            last = next((each for each in chain[::-1] if each.is_users), begins)
+        if last is chain[0]:
+            return self.label(last)
+        return clipped(f"{self.tree.name(chain[0].frame)} → {self.label(last)}", _NAME_WIDTH)
 
     def _share(self, branch: Branch) -> float:
         return max(branch.costs[name] / max(self.root.costs[name], 1) for name in MEASURES.values())
-
-
-def _chain(branch: Branch) -> list[Branch]:
-    """The calls that follow one another from here, as far as a line of the user's."""
-    chain = [branch]
-    while not chain[-1].is_users and (sole := _sole_callee(chain[-1])):
-        chain.append(sole)
-    return chain
 
 
 def _sole_callee(branch: Branch) -> Branch | None:

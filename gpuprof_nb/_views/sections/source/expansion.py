@@ -70,15 +70,22 @@ class Expansion:
         others = [
             child
             for child in children
-            if opens and not (child.phase or child.is_users) and self._matters(child)
+            if not (child.phase or child.is_users)
+            and ((opens and self._matters(child)) or (child.holds_users and _is_on_device(child)))
         ]
         return users[:_MOST_SIBLINGS] + phases + others[:_MOST_SIBLINGS]
 
     def _adds_nothing(self, child: Branch, branch: Branch) -> bool:
         """Whether an only child is best passed over for what lies beneath it."""
-        if child.is_users or (child.phase and child.phase not in STEP):
+        if child.phase and child.phase not in STEP:
             return False
-        return Cost.among(child.costs).share_of(Cost.among(branch.costs)) >= _NEARLY_ALL
+        if child.is_users:
+            callees = self._shown_children(child, False)
+            if len(callees) != 1 or not (
+                callees[0].is_users and _has_nearly_all(callees[0], child)
+            ):
+                return False
+        return _has_nearly_all(child, branch)
 
     def _label(self, branch: Branch, has_phases: bool) -> str:
         tree = self._tree
@@ -93,10 +100,10 @@ class Expansion:
 
     def _owner(self, branch: Branch) -> str:
         """The class of the model or optimiser that has nearly all of a phase."""
-        whole = Cost.among(branch.costs)
+        whole = branch
         while branch.children:
             branch = max(branch.children.values(), key=self._share)
-            if Cost.among(branch.costs).share_of(whole) < _NEARLY_ALL:
+            if not _has_nearly_all(branch, whole):
                 break
             owner, _, method = self._tree.name(branch.frame).rpartition(".")
             if owner and method in ("forward", "step"):
@@ -109,6 +116,10 @@ class Expansion:
     def _matters(self, branch: Branch) -> bool:
         is_measured = _is_on_device(branch) or branch.costs["host_ns"] >= _LEAST_HOST_NS
         return is_measured and self._share(branch) >= _LEAST_SHARE
+
+
+def _has_nearly_all(part: Branch, whole: Branch) -> bool:
+    return Cost.among(part.costs).share_of(Cost.among(whole.costs)) >= _NEARLY_ALL
 
 
 def _is_on_device(branch: Branch) -> bool:

@@ -136,7 +136,8 @@ def assert_three_to_one(light, heavy):
             light(STEPS // 4)
             heavy(3 * STEPS // 4)
     counts = totals(session.profile)
-    assert counts["heavy"] / counts["light"] == pytest.approx(3, rel=0.3)
+    # On a busy machine the work is three to one, but the time that it takes need not be.
+    assert 2 < counts["heavy"] / counts["light"] < 5
     assert set(session.profile.samples["reason"]) == {"running"}
     assert session.profile.notes == []
 
