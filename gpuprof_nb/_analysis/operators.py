@@ -12,6 +12,8 @@ from .ranges import by_name, launches_of
 
 MODULE_PREFIX = "nn.Module: "
 _KINDS = {"operator": re.compile(r"^\w+::\w"), "module": re.compile(f"^{MODULE_PREFIX}")}
+# As torch.profiler names them. The call tree shows these.
+_PYTHON_CALL = re.compile(r"^<built-in |\(\d+\): ")
 
 
 def has_operators(profile: Profile) -> bool:
@@ -19,9 +21,10 @@ def has_operators(profile: Profile) -> bool:
 
 
 def other_ranges(profile: Profile) -> Table:
-    """Those that stand for no operator, module or function of a C++ library."""
+    """Those that stand for no operator, module or function."""
     ranges = profile.ranges
-    return ranges._take(~(ranges._named(_KINDS["operator"]) | ranges._named(_KINDS["module"])))
+    patterns = *_KINDS.values(), _PYTHON_CALL
+    return ranges._take(~np.any([ranges._named(each) for each in patterns], axis=0))
 
 
 def by_operator(profile: Profile) -> Table:

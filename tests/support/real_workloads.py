@@ -4,8 +4,12 @@ As a script, it records them in a folder: python tests/support/real_workloads.py
 """
 
 import sys
+from itertools import takewhile
 
 from shell import Notebook
+
+from gpuprof_nb._views.report import Report
+from gpuprof_nb._views.sections.source import AnnotatedSource
 
 TRAINER = """
 import tempfile, torch
@@ -100,6 +104,42 @@ def profiled(notebook, name):
     notebook.run(set_up)
     notebook.run(cell)
     return notebook.profile(cell)
+
+
+def beneath(profile, line):
+    """The rows of the annotated source under a line of the cell, as text and cost."""
+    rows = AnnotatedSource.of(Report(profile)).rows
+    after = rows[[row.number for row in rows].index(str(line)) + 1 :]
+    return {row.text.strip(" ↳"): row.cost for row in takewhile(lambda row: not row.number, after)}
+
+
+def check(name, profile):
+    """That the profile explains what is known to be true of the workload."""
+    findings = profile.findings()
+    said = [f"{each.title}. {each.evidence}" for each in findings]
+    if name == "trainer":
+        parts = {text.split(" (")[0]: cost for text, cost in beneath(profile, 2).items()}
+        assert [*parts][:4] == ["forward", "backward", "optimiser", "data"]
+        assert parts["backward"].gpu_ns > parts["forward"].gpu_ns > parts["optimiser"].gpu_ns > 0
+        assert sum(parts[each].kernels for each in [*parts][:3]) > 0.95 * len(profile.kernels)
+        assert parts["garbage collection"].idle_ns > parts["data"].idle_ns
+        assert any("garbage collection" in text and "clear_device_cache" in text for text in said)
+        assert not any("DataLoader" in text for text in said)
+    elif name.startswith("resnet"):
+        cause = "transforms data" if name == "resnet-no-workers" else "waits for its workers"
+        assert (findings[0].line, cause in findings[0].title) == (3, True)
+        assert ("ColorJitter.forward" in beneath(profile, 3)) == (name == "resnet-no-workers")
+    elif name == "lightning":
+        waits = {text: cost.wait_ns for text, cost in beneath(profile, 2).items()}
+        assert waits["self.guesses.append(logits.argmax(1).cpu())"] > 0
+        assert any(
+            "synchronisation" in text and "training_step" in text and ".cpu()" in text
+            for text in said
+        )
+    else:
+        assert (findings[0].kind, findings[0].line) == ("sync_in_loop", 5)
+        [waited] = profile.lines()["wait_ns"][profile.lines()["line"] == 5]
+        assert waited > profile.summary()["total_ns"].sum() / 4
 
 
 if __name__ == "__main__":

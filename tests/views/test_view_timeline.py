@@ -111,3 +111,17 @@ def test_a_kernel_has_the_same_colour_in_table_and_timeline():
 
 def test_an_empty_profile_gives_an_empty_figure():
     assert Profile().timeline().data == ()
+
+
+@pytest.mark.parametrize("flags", ["", "--host off"])
+def test_a_sleep_goes_to_no_other_line(cl_notebook, flags):
+    cl_notebook.run("import time")
+    made = cl_notebook.profile("for _ in range(3):\n    time.sleep(0.1)\n    work.add()", flags)
+    tracks = {track.label.split(",")[0]: track for track in timeline_of(made).tracks}
+    [lane] = tracks["cell lines"].lanes
+    spent = np.bincount(lane.codes, lane.ends - lane.starts) / 1e9
+    assert spent[4] < 0.1
+    assert (spent[3] > 0.2, "Python" in tracks) == (not flags, not flags)
+    if not flags:
+        python = tracks["Python"]
+        assert "time.sleep(0.1) (asleep)" in map(python.name_of, python.lanes[0].codes)

@@ -65,6 +65,7 @@ _WITHIN_DATA = {
 # Frames that only pass a call on.
 _PLUMBING = re.compile(
     r".*:_*(wrap\w*|\w+_wrapper|inner|decorat\w*|fn|new_\w+|call_impl|call_\w*hook\w*)"
+    r"|torch/optim/optimizer\.py:(_use_grad|maybe_fallback)"
     r"|.*:<(lambda|\w+(expr|comp))>"
     r"|(contextlib|functools|<frozen .*|torch/nn/modules/container)(\.py)?:.*"
     r"|threading\.py:(_bootstrap\w*|run)|torch/_dynamo/eval_frame\.py:.*|:nn\.Module: .*"

@@ -35,7 +35,7 @@ class RangeTotals(GridSection, place=58):
                 ("Host time", "host_ns", duration),
                 ("Count", "count", "{:,}".format),
             )
-            if np.ma.count(rows[name])
+            if np.ma.filled(rows[name], 0).any()
         ]
         labels = [Label(clipped(name, _NAME_WIDTH)) for name in rows["name"]]
         more = len(whole) - len(rows)

@@ -120,3 +120,29 @@ def test_a_narrow_bar_in_a_crowded_row_is_drawn_and_can_be_clicked(jupyter, page
     )
     view.click(time, height)
     expect(view.details).to_contain_text("Launch shape")
+
+
+def test_the_flame_graph_is_linked_to_the_timeline_and_the_tables(jupyter, page):
+    helpers = "import time\ndef slow():\n    work.spin(30_000_000); work.read()"
+    cell = "%%gpuprofile\nwork.add()\nslow()\ntime.sleep(0.3)\nwork.twice()"
+    jupyter.start(f"{SETUP}\n{helpers}", cell)
+    view = View(page)
+    view.open("Flame graph")
+    boxes = view.part("flames").locator(".slice")
+    boxes.filter(has_text="line 3: slow()").click()
+    expect(view.details).to_contain_text("Kernel time")
+    assert "spin" in view.lit()
+    assert "add" not in view.lit()
+    view.open("Kernels")
+    expect(view.column(0)).to_have_text(["■ spin"])
+    view.part("picked").click()
+    expect(view.column(0)).to_have_count(3)
+
+    view.open("Flame graph")
+    view.root.get_by_role("button", name="Idle time").click()
+    expect(boxes.filter(has_text="line 4: time.sleep(0.3)")).to_be_visible()
+    (middle, _), *_ = view.bars("spin")
+    view.root.get_by_role("button", name="Host time").click()
+    view.zoom(middle, middle * 1.3)
+    expect(boxes.filter(has_text="time.sleep")).to_have_count(0)
+    expect(boxes.filter(has_text="line 3: slow()")).to_be_visible()

@@ -66,3 +66,14 @@ def test_clicking_a_finding_selects_its_span(report):
     span = [(edge - profile.start_ns) / 1e6 for edge in (first.start_ns, first.end_ns)]
     assert view.window() == pytest.approx(span, abs=(span[1] - span[0]) * 0.04)
     expect(view.part("window")).to_be_visible()
+
+
+def test_the_flame_graph_works_with_no_kernel(report):
+    view = report(gp.load(DATA / "real" / "resnet-no-workers.gpuprof"))
+    view.open("Flame graph")
+    boxes = view.part("flames").locator(".slice")
+    expect(boxes.filter(has_text="line 7: loss.backward()")).to_be_visible()
+    view.root.get_by_role("button", name="Idle time").click()
+    boxes.filter(has_text="Compose.__call__").click()
+    expect(boxes.filter(has_text="line 3: for x, y in loader:")).to_have_count(0)
+    expect(boxes.filter(has_text="ColorJitter.forward").first).to_be_visible()

@@ -80,7 +80,6 @@ def flame_json(scene: FlameScene, by: str, lit: Container[Branch] | None = None)
     layout = {
         "height": rows * _ROW_PIXELS + 30,
         "margin": {"l": 0, "r": 0, "t": 22, "b": 8},
-        "uniformtext": {"minsize": 9, "mode": "hide"},
     }
     return {"data": [trace], "layout": THEME | layout}
 

@@ -78,9 +78,11 @@ class AnnotatedSource(Section, place=20):
     def _shares(self, row: SourceRow) -> list[float]:
         """Its device time, waiting and idle time, as shares of the longest bar."""
         longest = max(1, *(time for each in self.rows for time in each.cost.times))
-        # A sliver of idle time would get a bar on nearly every line.
+        # With slivers of idle time or waiting, nearly every line would have three bars.
         device, wait, idle = (time / longest for time in row.cost.times)
-        return [device, wait, idle if idle >= _LEAST_IDLE else 0]
+        if idle < _LEAST_IDLE:
+            return [device, wait, 0]
+        return [device, wait if wait >= _LEAST_IDLE else 0, idle]
 
 
 def annotate(
