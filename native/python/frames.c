@@ -158,9 +158,13 @@ INLINE uint64_t key_of(py_memory* memory, const Frame* frame, int is_root) {
 
 static enum py_outcome walk(py_memory* memory, const Frame* at, const void* const roots[2],
                             int only_one, py_stack* stack) {
+  const Frame* passed = NULL;
   stack->size = stack->key = 0;
   for (size_t steps = 0; at; ++steps) {
     Frame frame;
+    // Stale frames can link in a circle, which Brent's method finds within a few turns.
+    if (at == passed) return PY_UNREADABLE;
+    if (!(steps & (steps - 1))) passed = at;
     if (steps == stack->room) return PY_TOO_DEEP;
     if (!fetch(memory, at, &frame, FRAME_BYTES)) return PY_UNREADABLE;
     const PyCodeObject* code = code_of(&frame);

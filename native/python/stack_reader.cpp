@@ -12,7 +12,6 @@ namespace gp {
 namespace {
 
 constexpr size_t kMostWatches = 31, kFirstKnown = 1 << 8, kMostKnown = 1 << 19;
-// Stale frames can link in a circle.
 constexpr size_t kDeepest = 1 << 16;
 constexpr int kAttempts = 12;
 

@@ -13,6 +13,13 @@ def test_real_work_on_an_h100_is_explained(name):
     check(name, gp.load(DATA / "real" / f"{name}.gpuprof"))
 
 
+def test_a_wait_deep_in_a_framework_is_named_by_the_users_line():
+    findings = gp.load(DATA / "real/lightning.gpuprof").findings()
+    first = next(each for each in findings if each.kind == "sync_in_loop")
+    assert "Classifier.training_step" in first.evidence
+    assert "logits.argmax(1).cpu()" in first.evidence
+
+
 @pytest.mark.parametrize("name", ["trainer-bf16", "resnet-slow-loader", "jax-float-loss"])
 def test_with_no_samples_no_cause_is_guessed(name):
     if not (path := SHARED / "profiles" / f"{name}.gpuprof").exists():
