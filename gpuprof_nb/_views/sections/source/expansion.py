@@ -79,13 +79,17 @@ class Expansion:
         """Whether an only child is best passed over for what lies beneath it."""
         if child.phase and child.phase not in STEP:
             return False
-        if child.is_users:
-            callees = self._shown_children(child, False)
-            if len(callees) != 1 or not (
-                callees[0].is_users and _has_nearly_all(callees[0], child)
-            ):
-                return False
+        if child.is_users and not self._only_passes_on(child):
+            return False
         return _has_nearly_all(child, branch)
+
+    def _only_passes_on(self, line: Branch) -> bool:
+        """A line of another cell is kept even so, if what it calls is in a file."""
+        match self._shown_children(line, False):
+            case [callee] if callee.is_users and _has_nearly_all(callee, line):
+                files = [self._tree.nodes[each.frame].file for each in (line, callee)]
+                return files[0].endswith(".py") or not files[1].endswith(".py")
+        return False
 
     def _label(self, branch: Branch, has_phases: bool) -> str:
         tree = self._tree
