@@ -21,25 +21,22 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 find_package(Threads REQUIRED)
 find_package(Python REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
 
-add_library(gpuprof MODULE
-  backends.cpp core/blocks.cpp core/boundary.cpp core/counter_plan.cpp core/library.cpp
-  core/ranges.cpp core/records.cpp core/session.cpp core/sessions.cpp core/text.cpp
-  python/call_tree.cpp python/memory.c python/sampler.cpp python/stack_reader.cpp
-  python/thread_probe.cpp python/watches.cpp)
-target_include_directories(gpuprof PRIVATE .)
-target_compile_options(gpuprof PRIVATE -Wall -Wextra $<$<BOOL:${GPUPROF_WERROR}>:-Werror>)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include_directories(.)
+add_compile_options(-Wall -Wextra $<$<BOOL:${GPUPROF_WERROR}>:-Werror>)
+if(GPUPROF_SANITIZER)
+  add_compile_options(-fsanitize=${GPUPROF_SANITIZER} -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${GPUPROF_SANITIZER})
+endif()
+
+add_library(gpuprof MODULE python/memory.c)
 target_link_libraries(gpuprof PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(gpuprof PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 # An environment such as conda's may load an older C++ library than the compiler's.
 include(CheckLinkerFlag)
 check_linker_flag(CXX -static-libstdc++ HAVE_STATIC_CXX_LIBRARY)
-if(GPUPROF_SANITIZER)
-  target_compile_options(gpuprof PRIVATE -fsanitize=${GPUPROF_SANITIZER} -fno-omit-frame-pointer)
-  target_link_options(gpuprof PRIVATE -fsanitize=${GPUPROF_SANITIZER})
-  # As one file it compiles in half the time.
-  set_target_properties(gpuprof PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-elseif(HAVE_STATIC_CXX_LIBRARY)
+if(HAVE_STATIC_CXX_LIBRARY AND NOT GPUPROF_SANITIZER)
   target_link_options(gpuprof PRIVATE -static-libstdc++)
 endif()
 
@@ -64,38 +61,55 @@ execute_process(
   COMMAND ${Python_EXECUTABLE} -c "import sys; print(*sys.path, sep='/nvidia/cu13/include;', end='/nvidia/cu13/include')"
   OUTPUT_VARIABLE PACKAGED_HEADERS)
 
-function(add_folder NAME)
-  string(TOLOWER ${NAME} FOLDER)
-  file(GLOB SOURCES CONFIGURE_DEPENDS ${FOLDER}/*.cpp)
-  target_sources(gpuprof PRIVATE ${SOURCES})
-  target_compile_definitions(gpuprof PRIVATE GP_WITH_${NAME})
+# Each part compiles as one file, since most of the time goes to the standard library's templates.
+function(add_part PART LEVEL)
+  add_library(${PART} OBJECT)
+  set_target_properties(${PART} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(${PART} PRIVATE $<$<CONFIG:Release>:${LEVEL}>)
+  target_link_libraries(gpuprof PRIVATE ${PART})
 endfunction()
 
-function(add_collector NAME HEADER)
+function(add_folder PART NAME)
+  string(TOLOWER ${NAME} FOLDER)
+  file(GLOB SOURCES CONFIGURE_DEPENDS ${FOLDER}/*.cpp)
+  target_sources(${PART} PRIVATE ${SOURCES})
+  target_compile_definitions(core PRIVATE GP_WITH_${NAME})
+endfunction()
+
+function(add_collector PART NAME HEADER)
   find_path(${NAME}_HEADERS ${HEADER} HINTS ${PACKAGED_HEADERS} NO_CACHE)
   if(NOT ${NAME}_HEADERS)
     message(WARNING "${HEADER} was not found, so ${NAME} will not be collected.")
     return()
   endif()
-  add_folder(${NAME})
   # pip unpacks its build requirements somewhere new each time, which would defeat ccache.
   set(HEADERS ${${NAME}_HEADERS})
   if(HEADERS MATCHES "/nvidia/cu13/include")
     file(CREATE_LINK ${HEADERS} ${CMAKE_BINARY_DIR}/${NAME}-headers SYMBOLIC)
     set(HEADERS ${CMAKE_BINARY_DIR}/${NAME}-headers)
   endif()
-  target_include_directories(gpuprof SYSTEM PRIVATE ${HEADERS})
+  if(NOT TARGET ${PART})
+    add_part(${PART} -O1)
+  endif()
+  add_folder(${PART} ${NAME})
+  target_include_directories(${PART} SYSTEM PRIVATE ${HEADERS})
 endfunction()
 
-add_collector(OPENCL CL/cl.h)
+# Only on CUDA is a launch quick enough for the optimiser's level to show.
+add_part(core -O2)
+target_sources(core PRIVATE backends.cpp)
+add_folder(core CORE)
+add_folder(core PYTHON)
+add_collector(opencl OPENCL CL/cl.h)
 if(NOT GPUPROF_SANITIZER)
-  add_collector(CUDA cupti_range_profiler.h)
-  add_collector(NVTX nvtx3/nvToolsExt.h)
+  add_collector(core CUDA cupti_range_profiler.h)
+  add_collector(core NVTX nvtx3/nvToolsExt.h)
 
   # These vendors' headers come only in large packages, so the collectors declare what they use.
-  add_folder(LEVEL_ZERO)
-  add_folder(ROCM)
-  add_folder(SYCL)
+  add_part(others -O1)
+  foreach(NAME LEVEL_ZERO ROCM SYCL)
+    add_folder(others ${NAME})
+  endforeach()
 endif()
 
 add_custom_command(OUTPUT gpuprof.ffi DEPENDS include/gpuprof.h include/emit_ffi.py

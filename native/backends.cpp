@@ -3,28 +3,38 @@
 
 namespace gp {
 
-Backend& cuda_backend();
-Backend& level_zero_backend();
-Backend& opencl_backend();
-Backend& rocm_backend();
-Backend& sycl_backend();
+namespace cuda {
+Backend& backend();
+}
+namespace level_zero {
+Backend& backend();
+}
+namespace opencl {
+Backend& backend();
+}
+namespace rocm {
+Backend& backend();
+}
+namespace sycl {
+Backend& backend();
+}
 
 const std::vector<Registration>& backends() {
   static const auto* all = new std::vector<Registration>{
 #ifdef GP_WITH_CUDA
-      {"cuda", cuda_backend},
+      {"cuda", cuda::backend},
 #endif
 #ifdef GP_WITH_OPENCL
-      {"opencl", opencl_backend},
+      {"opencl", opencl::backend},
 #endif
 #ifdef GP_WITH_LEVEL_ZERO
-      {"level_zero", level_zero_backend},
+      {"level_zero", level_zero::backend},
 #endif
 #ifdef GP_WITH_ROCM
-      {"rocm", rocm_backend},
+      {"rocm", rocm::backend},
 #endif
 #ifdef GP_WITH_SYCL
-      {"sycl", sycl_backend},
+      {"sycl", sycl::backend},
 #endif
   };
   return *all;

@@ -19,10 +19,8 @@
 #include "cuda/questions.h"
 #include "cuda/subscriber.h"
 
-namespace gp {
+namespace gp::cuda {
 namespace {
-
-using namespace cuda;
 
 // CUPTI's threads do not survive a fork, so a child must not call into one that was attached.
 std::atomic<pid_t> attached_in{0};
@@ -219,6 +217,6 @@ class CudaBackend : public Backend {
 
 }  // namespace
 
-Backend& cuda_backend() { return per_process<CudaBackend>(); }
+Backend& backend() { return per_process<CudaBackend>(); }
 
-}  // namespace gp
+}  // namespace gp::cuda

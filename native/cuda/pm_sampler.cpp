@@ -13,7 +13,7 @@
 namespace gp::cuda {
 namespace {
 
-constexpr size_t kHardwareBytes = 128 << 20;
+constexpr size_t kSampleBufferBytes = 128 << 20;
 constexpr uint32_t kSamplesAtOnce = 512;
 
 // Each of our names, with CUPTI's names for it on different chips.
@@ -61,7 +61,7 @@ PmSampler::PmSampler(int device, int64_t interval_ns) : device_(device), host_(h
   config.pPmSamplingObject = sampler_.get();
   config.configSize = host_.config().size();
   config.pConfig = host_.config().data();
-  config.hardwareBufferSize = kHardwareBytes;
+  config.hardwareBufferSize = kSampleBufferBytes;
   config.samplingInterval = static_cast<uint64_t>(interval_ns);
   config.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL;
   if (GP_TRY_CUPTI(cuptiPmSamplingSetConfig, &config) != CUPTI_SUCCESS) {

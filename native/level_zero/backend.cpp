@@ -17,10 +17,8 @@
 #include "level_zero/queues.h"
 #include "level_zero/views.h"
 
-namespace gp {
+namespace gp::level_zero {
 namespace {
-
-using namespace level_zero;
 
 bool has_gpu_in_use() {
   if (!runtime_loaded()) return false;
@@ -171,6 +169,6 @@ class LevelZeroBackend : public Backend {
 
 }  // namespace
 
-Backend& level_zero_backend() { return per_process<LevelZeroBackend>(); }
+Backend& backend() { return per_process<LevelZeroBackend>(); }
 
-}  // namespace gp
+}  // namespace gp::level_zero

@@ -18,7 +18,7 @@
 #include "opencl/platforms.h"
 #include "opencl/sampling.h"
 
-namespace gp {
+namespace gp::opencl {
 namespace {
 
 // Intel's loader needs its compiler's libraries, which lie beside it, but has no path to them.
@@ -35,44 +35,44 @@ class OpenclBackend : public Backend {
   void set(const std::string& key, const std::string& value) override {
     if (key != "loader") throw std::runtime_error("OpenCL has no key " + key + '.');
     if (!value.empty()) open_loader(value);
-    drivers_ = opencl::discover_drivers();
-    opencl::install_hooks(drivers_, demand_);
+    drivers_ = discover_drivers();
+    install_hooks(drivers_, demand_);
   }
 
   std::string ask(const std::string& question) override {
-    if (question == "devices") return opencl::devices_json();
-    if (question == "calls") return json::strings(opencl::function_names());
-    if (question == "samplers") return opencl::samplers_json();
+    if (question == "devices") return devices_json();
+    if (question == "calls") return json::strings(function_names());
+    if (question == "samplers") return samplers_json();
     if (std::string_view asked = "binary\n"; starts_with(question, asked)) {
-      return opencl::binary_json(intern(question.substr(asked.size())));
+      return binary_json(intern(question.substr(asked.size())));
     }
     throw std::runtime_error("OpenCL has no answer to " + question + '.');
   }
 
-  void attach() override { drivers_ = opencl::discover_drivers(); }
-  void detach() override { opencl::abandon_commands(); }
+  void attach() override { drivers_ = discover_drivers(); }
+  void detach() override { abandon_commands(); }
 
   void serve(const Demand& demand) override {
     demand_ = demand;
-    opencl::serve_counters(demand);
-    opencl::serve_sampling(demand);
-    opencl::install_hooks(drivers_, demand);
+    serve_counters(demand);
+    serve_sampling(demand);
+    install_hooks(drivers_, demand);
   }
 
   void drain() override {
-    opencl::finish_commands();
-    opencl::flush_samples();
+    finish_commands();
+    flush_samples();
   }
 
-  void poll() override { opencl::harvest_commands(); }
+  void poll() override { harvest_commands(); }
 
  private:
-  std::vector<opencl::Driver*> drivers_;
+  std::vector<Driver*> drivers_;
   Demand demand_;
 };
 
 }  // namespace
 
-Backend& opencl_backend() { return per_process<OpenclBackend>(); }
+Backend& backend() { return per_process<OpenclBackend>(); }
 
-}  // namespace gp
+}  // namespace gp::opencl

@@ -147,28 +147,30 @@ template <Fn F, class... Args>
 }
 
 template <Fn F, size_t Position, class Result, class... Args>
-void* hook_for(Result (*)(Args...)) {
-  Result (*hook)(Args...) = [](Args... args) { return intercept<F>(Position, args...); };
-  return reinterpret_cast<void*>(hook);
+Result hook(Args... args) {
+  return intercept<F>(Position, args...);
 }
 
-template <size_t Position>
-Table hooks_for() {
-  Table table{};
-#define GP_CL_FUNCTION(name, slot) \
-  table[slot] = hook_for<Fn::name, Position>(static_cast<Signature<Fn::name>::Type*>(nullptr));
+using Tables = std::array<Table, kMostDrivers>;
+
+template <Fn F, class Result, class... Args, size_t... Positions>
+void add_hooks(Tables& tables, Result (*)(Args...), std::index_sequence<Positions...>) {
+  ((tables[Positions][slot_of(F)] = reinterpret_cast<void*>(hook<F, Positions, Result, Args...>)),
+   ...);
+}
+
+Tables all_hooks() {
+  Tables tables{};
+#define GP_CL_FUNCTION(name, slot)                                              \
+  add_hooks<Fn::name>(tables, static_cast<Signature<Fn::name>::Type*>(nullptr), \
+                      std::make_index_sequence<kMostDrivers>());
 #include "opencl/functions.inc"
 #undef GP_CL_FUNCTION
-  return table;
-}
-
-template <size_t... Positions>
-std::array<Table, kMostDrivers> all_hooks(std::index_sequence<Positions...>) {
-  return {hooks_for<Positions>()...};
+  return tables;
 }
 
 const Table& hooks_at(size_t position) {
-  static const auto hooks = all_hooks(std::make_index_sequence<kMostDrivers>());
+  static const Tables hooks = all_hooks();
   return hooks[position];
 }
 

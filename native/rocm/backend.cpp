@@ -15,10 +15,8 @@
 #include "rocm/tool.h"
 #include "rocm/work.h"
 
-namespace gp {
+namespace gp::rocm {
 namespace {
-
-using namespace rocm;
 
 class RocmBackend : public Backend {
  public:
@@ -78,6 +76,6 @@ class RocmBackend : public Backend {
 
 }  // namespace
 
-Backend& rocm_backend() { return per_process<RocmBackend>(); }
+Backend& backend() { return per_process<RocmBackend>(); }
 
-}  // namespace gp
+}  // namespace gp::rocm

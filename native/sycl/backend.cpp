@@ -15,7 +15,7 @@
 #include "sycl/calls.h"
 #include "sycl/framework.h"
 
-namespace gp {
+namespace gp::sycl {
 namespace {
 
 class SyclBackend : public Backend {
@@ -27,8 +27,8 @@ class SyclBackend : public Backend {
   std::string ask(const std::string& question) override {
     if (question == "devices") return "[]";
     if (question == "calls") return json::strings({"event.wait", "queue.wait"});
-    if (question == "streams") return json::strings(sycl::stream_names());
-    if (question == "held") return std::to_string(sycl::await_held_tasks());
+    if (question == "streams") return json::strings(stream_names());
+    if (question == "held") return std::to_string(await_held_tasks());
     throw std::runtime_error("SYCL has no answer to " + question + '.');
   }
 
@@ -36,8 +36,8 @@ class SyclBackend : public Backend {
   void detach() override {}
 
   void serve(const Demand& demand) override {
-    sycl::record_calls(demand);
-    sycl::listen(demand.traces());
+    record_calls(demand);
+    listen(demand.traces());
   }
 
   void drain() override {}
@@ -65,9 +65,9 @@ void hook_opencl() noexcept {
 
 }  // namespace
 
-Backend& sycl_backend() { return per_process<SyclBackend>(); }
+Backend& backend() { return per_process<SyclBackend>(); }
 
-}  // namespace gp
+}  // namespace gp::sycl
 
 extern "C" {
 [[gnu::visibility("default")]] gp::xpti::TraceInit xptiTraceInit;
