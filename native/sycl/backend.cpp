@@ -77,7 +77,7 @@ extern "C" {
 void xptiTraceInit(unsigned, unsigned, const char*, const char* stream) {
   if (!stream) return;
   gp::guarded([&] { gp::sycl::add_stream(stream); });
-  if (std::string_view(stream) == "sycl") gp::hook_opencl();
+  if (std::string_view(stream) == "sycl") gp::sycl::hook_opencl();
 }
 
 void xptiTraceFinish(const char*) { gp::guarded(gp::sycl::end_streams); }
