@@ -18,7 +18,7 @@ WORKLOADS = {
     w.decode: (w.TOKENS, 10),
     w.python_loop: (w.PYTHON_STEPS, 3),
 }
-SESSIONS = 5
+SESSIONS = 3
 PROFILERS = [tool for tool in TOOLS if tool not in ("none", LOADED)]
 Figures = dict[str, list[float]]
 
