@@ -157,7 +157,7 @@ def first_table(tool: str, count: int) -> tuple[float, float, float]:
     stopped = _memory("VmHWM")
     shown = table()
     took = time.perf_counter() - ended
-    assert tool != OURS or "no line" not in str(shown), "Some launches have no line."
+    assert tool != OURS or "work with no line" not in str(shown), "Some launches have no line."
     return took, (stopped - before) / count, (_memory("VmHWM") - before) / count
 
 

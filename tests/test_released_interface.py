@@ -320,3 +320,25 @@ def test_the_command_and_the_extras_are_installed():
     assert callable(installed.entry_points["gpuprof"].load())
     extras = installed.metadata.get_all("Provides-Extra")
     assert {"cpu", "cluster", "sass", "test", "lint"} <= set(extras)
+
+
+def test_the_host(tmp_path):
+    profile = gp.load(DATA / "version-3.gpuprof")
+    assert has(profile.call_tree(), "parent function file line host_ns gpu_ns idle_ns kernels")
+    assert has(profile.range_summary(), "name count host_ns gpu_ns kernels")
+    assert all(has(getattr(profile, name), "stack") for name in ("kernels", "transfers", "calls"))
+    assert has(profile.lines(), "host_ns idle_ns")
+    assert len(profile.lines(host=True)) > len(profile.lines())
+    assert all(profile.flame(by=by).data for by in ("gpu", "host", "idle"))
+    assert has(
+        gp.compare(profile, profile).host, "name kind host_a_ns host_b_ns idle_a_ns idle_b_ns"
+    )
+    for table in ("call_tree", "range_summary"):
+        profile.save(tmp_path / "t.csv", table=table)
+    (tmp_path / "job.py").write_text("import time; time.sleep(0.05)")
+    for interval, is_sampled in (("2ms", True), ("off", False)):
+        flags = ["--host", interval, "--save", "a.gpuprof"]
+        assert gpuprof("run", *flags, "job.py", folder=tmp_path).returncode == 0
+        assert bool(len(gp.load(tmp_path / "a.gpuprof").lines(host=True))) == is_sampled
+    for host in (False, True, "2ms", timedelta(milliseconds=2)):
+        gp.Session(host=host).close()

@@ -100,7 +100,9 @@ class Sampler {
       Thread& thread = threads_.try_emplace(entry.id, entry.id).first->second;
       // Until a thread starts, its state may have the id of the one that made it.
       bool is_twin = std::exchange(thread.seen_in, rounds_) == rounds_;
-      if (thread.probe.may_have_run() || is_twin || thread.run.state == GP_UNREADABLE) {
+      // Asking for the clock of a running thread would take the lock of its core's queue.
+      bool was_running = thread.run.state == GP_RUNNING || thread.run.state == GP_UNREADABLE;
+      if (was_running || is_twin || thread.probe.may_have_run()) {
         read(reader, entry.state, thread, edge);
       }
     }

@@ -188,3 +188,13 @@ def test_an_export_keeps_the_process_and_one_of_version_1_still_opens(tmp_path):
     path.write_text(json.dumps(trace))
     assert events(gp.load(path))["kernels"] == events(profile)["kernels"]
     assert (len(gp.load(path).calls), gp.load(path).notes) == (30, [])
+
+
+def test_the_merged_sample_of_version_3_opens_whole():
+    both = gp.load(DATA / "version-3-merged.gpuprof")
+    tree = both.call_tree()
+    assert tree["kernels"][tree["parent"] < 0].sum() == len(both.kernels) == 4
+    assert both.lines(host=True)["host_ns"].sum() == sum(
+        both.rank(rank).lines(host=True)["host_ns"].sum() for rank in (0, 1)
+    )
+    assert "time.sleep" in repr(both)
