@@ -12,7 +12,7 @@ from enum import Enum
 from typing import TYPE_CHECKING
 
 from gpuprof_nb._model import Profile, ProfilerError
-from . import backends, memory_cap, native
+from . import backends, memory_cap, native, patience
 from .assembly.records import Records
 from .assembly.trace import Capture, assemble
 from .backends.base import Backend
@@ -86,8 +86,10 @@ class BaseSession(Block):
         with held(), self._lock:
             self._require(_State.RUNNING, "flush")
             self._before_waiting()
-            native.call("session_flush", self._id)
-            self._take(last=False)
+            try:
+                patience.call("session_flush", self._id)
+            finally:
+                self._take(last=False)
             return self.profile
 
     def stop(self) -> Profile:
@@ -155,7 +157,7 @@ class BaseSession(Block):
                 for backend in chosen:
                     backend.before_start()
                 self._ops = Ops() if options.ops else None
-                native.call("session_start", self._id)
+                patience.call("session_start", self._id)
                 self._thread, self._native_thread = threading.get_ident(), threading.get_native_id()
                 self._start_ns = time.monotonic_ns()
                 self._sink = self._sink_for(self._id, self._assemble, options, self._origin)
@@ -207,7 +209,7 @@ class BaseSession(Block):
         if mode is not None and mode not in modes:
             raise ProfilerError(f"Cannot {action} {mode!r}: this session has {', '.join(modes)}.")
         self._require(_State.RUNNING, action)
-        native.call(f"session_{action}", self._id, mode_bits([mode] if mode else modes))
+        patience.call(f"session_{action}", self._id, mode_bits([mode] if mode else modes))
 
     def _watch_lines(self, origin: Origin) -> None:
         try:
@@ -230,7 +232,7 @@ class BaseSession(Block):
                 try:
                     self._before_waiting()
                 finally:
-                    native.call("session_stop", self._id)
+                    patience.call("session_stop", self._id)
             finally:
                 # An interrupt that came while the device was awaited must not lose the records.
                 self._take(last=True)
@@ -245,7 +247,7 @@ class BaseSession(Block):
             self._ops.stop()
         if self._watch:
             self._watch.end()
-        native.call("session_destroy", self._id)
+        patience.call("session_destroy", self._id)
 
 
 @atexit.register

@@ -7,6 +7,7 @@ from typing import Any
 
 from gpuprof_nb._model import ProfilerError
 from gpuprof_nb._model.errors import suggestion
+from gpuprof_nb._model.progress import progress_bar
 from . import native
 from .backends.base import Backend
 from .backends.counter_sets import SETS, Counter, reads_of
@@ -86,9 +87,7 @@ class CounterSetup:
         # A cell that ends sooner needs no progress.
         if self._done.wait(1):
             return
-        from tqdm import tqdm
-
         form = "Measuring counters: {n} launches in {elapsed}"
-        with tqdm(bar_format=form, leave=False) as line:
+        with progress_bar(bar_format=form) as line:
             while not self._done.wait(0.25):
                 line.update(native.call_for("int64_t", "session_progress", session) - line.n)

@@ -22,22 +22,24 @@ _PATIENCE_S = 1
 class _Hold:
     """Stands in for the handler of SIGINT."""
 
-    def __init__(self, handler: Callable[[int, FrameType | None], object]) -> None:
+    def __init__(self, handler: Callable[[int, FrameType | None], object], after_one: bool) -> None:
         self._handler = handler
-        self.since: float | None = None
+        self._first = time.monotonic() if after_one else None
+        self.is_pending = False
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
-        if self.since is None:
-            self.since = time.monotonic()
-        elif time.monotonic() - self.since > _PATIENCE_S:
+        self.is_pending = True
+        if self._first is None:
+            self._first = time.monotonic()
+        elif time.monotonic() - self._first > _PATIENCE_S:
             self.end(frame)
 
     def end(self, frame: FrameType | None = None) -> None:
         __tracebackhide__ = True
         if _handler() is self:
             signal.signal(signal.SIGINT, self._handler)
-        if self.since is not None:
-            self.since = None
+        if self.is_pending:
+            self.is_pending = False
             self._handler(signal.SIGINT, frame)
 
 
@@ -48,14 +50,17 @@ def _handler() -> Any:
 
 
 @contextmanager
-def held() -> Iterator[None]:
-    """An interrupt that comes inside takes effect at the end of the outermost such block."""
+def held(*, after_one: bool = False) -> Iterator[None]:
+    """An interrupt that comes inside takes effect at the end of the outermost such block.
+
+    `after_one` is for the steps that follow an interrupt, in which the next is a repeated one.
+    """
     __tracebackhide__ = True
     handler = _handler()
     if not callable(handler) or isinstance(handler, _Hold):
         yield
         return
-    hold = _Hold(handler)
+    hold = _Hold(handler, after_one)
     signal.signal(signal.SIGINT, hold)
     try:
         yield
@@ -66,7 +71,7 @@ def held() -> Iterator[None]:
 def is_waiting() -> bool:
     """Whether an interrupt is being held, so that a long wait had better end."""
     handler = _handler()
-    return isinstance(handler, _Hold) and handler.since is not None
+    return isinstance(handler, _Hold) and handler.is_pending
 
 
 class _Exit:
@@ -110,7 +115,7 @@ class Block:
 
     def _leave(self, error: type[BaseException] | None, *_: object) -> None:
         __tracebackhide__ = True
-        with held():
+        with held(after_one=error is KeyboardInterrupt):
             self._on_dropped = None
             self._end(failed=error is not None)
 

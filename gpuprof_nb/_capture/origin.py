@@ -18,6 +18,8 @@ from typing import Any
 
 from . import native
 
+_cell_numbers: dict[str, int] = {}
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -42,11 +44,24 @@ def source_lines(file: str) -> list[str]:
     return [line.rstrip("\r\n") for line in linecache.getlines(file)]
 
 
+def name_cell(file: str, number: int) -> None:
+    _cell_numbers[file] = number
+
+
 def label(file: str) -> str:
     """ "In[3]" for a cell. For a file, its name without the folder, which may name the user."""
-    compiler = _cell_compiler()
-    cell = compiler and compiler.format_code_name(file)
-    return str(cell[1]) if cell else Path(file).name
+    shell = _shell()
+    if shell and hasattr(shell.compile, "format_code_name"):
+        cell = shell.compile.format_code_name(file)
+        return str(cell[1]) if cell else Path(file).name
+    if shell and file not in _cell_numbers:
+        # IPython 7 keeps no numbers, but its history gives each cell's name again.
+        history = shell.history_manager
+        cells = zip(history.input_hist_raw, history.input_hist_parsed, strict=False)
+        for number, (raw, python) in enumerate(cells):
+            for end in ("", "\n"):
+                name_cell(shell.compile.get_code_name(raw + end, f"{python}\n", number), number)
+    return f"In[{_cell_numbers[file]}]" if file in _cell_numbers else Path(file).name
 
 
 class LineWatch:
@@ -109,14 +124,13 @@ def _block(lines: Sequence[str], first: int) -> range:
     return range(first, last + 1)
 
 
-def _cell_compiler() -> Any:
+def _shell() -> Any:
     ipython = sys.modules.get("IPython")
-    return getattr(ipython and ipython.get_ipython(), "compile", None)
+    return ipython and ipython.get_ipython()
 
 
 def cell_prefixes() -> tuple[str, ...]:
     """What the file names of this shell's cells start with: all but their numbers and hash."""
-    compiler = _cell_compiler()
-    if not compiler:
+    if not (shell := _shell()):
         return ()
-    return (re.sub(r"\d[0-9a-f-]*(\.py|>)$", "", compiler.get_code_name("", "", 0)),)
+    return (re.sub(r"\d[0-9a-f-]*(\.py|>)$", "", shell.compile.get_code_name("", "", 0)),)

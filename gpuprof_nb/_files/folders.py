@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from tqdm import tqdm
-
 from gpuprof_nb._analysis.ranks import Member, MergedProfile, digest_of, merged
 from gpuprof_nb._analysis.ranks.members import ranks_named
 from gpuprof_nb._analysis.ranks.relabelling import Numbering
 from gpuprof_nb._model import Process, Profile, ProfilerError
 from gpuprof_nb._model.joining import joined
+from gpuprof_nb._model.progress import progress_bar
 from gpuprof_nb._model.units import listed
 from .imported import NO_WORK
 
@@ -65,7 +64,7 @@ def _read(paths: Sequence[Path], load: _Load, notes: list[str]) -> list[_Found]:
     """In the order in which they are preferred, should two have one rank."""
     stated: list[_Found] = []
     others, earlier_merges = [], []
-    for files in tqdm(_by_process(paths, notes), "Merging", unit="rank", delay=1, leave=False):
+    for files in progress_bar(_by_process(paths, notes), desc="Merging", unit="rank", delay=1):
         # The working folder may have changed by the time that the events are asked for.
         fetch = partial(_load_process, [path.absolute() for path in files], load)
         try:

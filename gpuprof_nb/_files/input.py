@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 from tqdm import tqdm
 
 from gpuprof_nb._model import ProfilerError
+from gpuprof_nb._model.progress import progress_bar
 from .decoding import Encoding
 
 HEAD_BYTES = 1 << 18
@@ -62,7 +63,7 @@ class Input:
     def open(self) -> Iterator[BinaryIO]:
         """The content from its start. Reading shows progress if it takes long."""
         size = self.path.stat().st_size
-        bar = tqdm(desc="Loading", total=size, unit="B", unit_scale=True, delay=1, leave=False)
+        bar = progress_bar(desc="Loading", total=size, unit="B", unit_scale=True, delay=1)
         with self.path.open("rb") as file, bar:
             yield io.BufferedReader(_Content(self, file, bar), 1 << 20)
 

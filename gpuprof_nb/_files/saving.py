@@ -44,6 +44,10 @@ def save(
                 from gpuprof_nb._views.page import page_of
 
                 file.write(page_of(profile))
+            case ".md":
+                from gpuprof_nb._views.result import result_markdown
+
+                file.write(result_markdown(profile).encode("utf-8", "replace"))
 
 
 def _table(profile: Profile, name: str | None) -> Table:

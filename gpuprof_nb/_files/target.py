@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpuprof_nb._model import ProfilerError
 
-ENDINGS = (".gpuprof", ".json", ".json.gz", ".csv", ".parquet", ".occupancy", ".html")
+ENDINGS = (".gpuprof", ".json", ".json.gz", ".csv", ".parquet", ".occupancy", ".html", ".md")
 
 
 def ending_of(path: Path) -> str | None:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import ast
 import inspect
+import io
+import tokenize
 from dataclasses import dataclass
 from itertools import takewhile
 from types import CodeType
 from typing import Any
 
-from IPython.core.displayhook import DisplayHook
 from IPython.core.interactiveshell import InteractiveShell
 
-from gpuprof_nb._capture.origin import Origin, awaiting
+from gpuprof_nb._capture.origin import Origin, awaiting, name_cell
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,14 @@ class Cell:
         # Named after the whole cell, as the notebook's debugger expects.
         whole = "\n".join([*above, body])
         file = shell.compile.cache(source, _cell_number(shell), raw_code=whole)
+        name_cell(file, _cell_number(shell))
         tree = shell.transform_ast(shell.compile.ast_parse(source, filename=file))
 
         flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if shell.autoawait else 0
         with shell.compile.extra_flags(flags):
             codes = [shell.compile(part, file, mode) for part, mode in _parts(tree.body, shell)]
         origin = Origin(file, codes, lines, range(len(above) + 1, len(lines) + 1))
-        return cls(origin, bool(tree.body) and DisplayHook.semicolon_at_end_of_expression(source))
+        return cls(origin, bool(tree.body) and _ends_in_semicolon(source))
 
     @property
     def awaits(self) -> bool:
@@ -76,6 +78,12 @@ def _in_step(python: str, typed: list[str]) -> str:
                 place += 1
         place += 1
     return "\n".join(lines)
+
+
+def _ends_in_semicolon(source: str) -> bool:
+    tokens = tokenize.generate_tokens(io.StringIO(source).readline)
+    words = [token.string for token in tokens if token.type != tokenize.COMMENT]
+    return "".join(words).rstrip().endswith(";")
 
 
 def _awaits(code: CodeType) -> bool:

@@ -1,7 +1,12 @@
 """A device, and what can be collected from it."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+
+from .names import clipped
+
+_NAME_WIDTH = 60
 
 
 @dataclass(frozen=True)
@@ -37,3 +42,13 @@ class Device:
 def device_word(devices: Iterable[Device]) -> str:
     """What to call the hardware: an OpenCL device may well be a CPU."""
     return "GPU" if {device.kind for device in devices} == {"gpu"} else "device"
+
+
+def device_names(devices: Iterable[Device]) -> str:
+    """As a report gives them."""
+    counts = Counter(clipped(device.name, _NAME_WIDTH) for device in devices if device.name)
+    names = [
+        f"{count} \N{MULTIPLICATION SIGN} {name}" if count > 1 else name
+        for name, count in counts.items()
+    ]
+    return ", ".join([*names[:2], *([f"and {len(names) - 2} more"] if len(names) > 2 else [])])

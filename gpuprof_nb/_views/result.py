@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from gpuprof_nb._model import Profile
 from .report import Report
-from .section import Section, as_text
-from .sections import sections_of
+from .section import Section, as_markdown, as_text
+from .sections import declared, sections_of
 from .timeline.tracks import timeline_of
 
 if TYPE_CHECKING:
@@ -28,6 +28,22 @@ def result_of(profile: Profile) -> tuple[list[Section], Report | None]:
 
 def result_text(profile: Profile) -> str:
     return as_text(result_of(profile)[0])
+
+
+def result_markdown(profile: Profile) -> str:
+    return as_markdown(result_of(profile)[0])
+
+
+def result_data(profile: Profile) -> dict[str, Any]:
+    """What each section declares, or else its text."""
+    report = None if profile._is_merged else Report(profile)
+    data: dict[str, Any] = {"sections": {}}
+    for kind in declared():
+        if (own := kind.data(profile, report)) is not None:
+            data |= own
+        elif report and (section := kind.of(report)) and (text := as_text([section])):
+            data["sections"][section.tab or kind.__name__] = text
+    return data
 
 
 def timeline_figure(profile: Profile) -> Figure:

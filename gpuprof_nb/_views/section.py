@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from markupsafe import Markup
 
+from gpuprof_nb._model import Profile
 from gpuprof_nb._model.templates import asset, render
+from .markdown import fenced
 from .report import Report
 
 Blocks = list[list[str]]
@@ -27,6 +29,8 @@ class Section:
     """It gets the object as `section`."""
     shrinks: ClassVar[bool] = False
     """Whether `html` minds its `room`. Such sections get what the others leave."""
+    is_drawn_over: ClassVar[bool] = False
+    """Whether the explorer draws its own in the place that this marks."""
 
     def __init_subclass__(cls, place: int | None = None) -> None:
         if place is not None and PLACED.setdefault(place, cls) is not cls:
@@ -45,6 +49,19 @@ class Section:
     def text(self) -> Blocks:
         return []
 
+    def markdown(self) -> list[str]:
+        """Its paragraphs."""
+        blocks = [fenced(block) for block in self.text() if block]
+        return [f"### {self.tab}", *blocks] if blocks and self.tab else blocks
+
+    @classmethod
+    def data(cls, profile: Profile, report: Report | None) -> dict[str, Any] | None:
+        """Its entries in `show --json`. With None, its text stands under its name in "sections".
+
+        A profile of many processes has no report.
+        """
+        return None
+
     def html(self, room: int) -> Markup:
         return render(self.template, section=self)
 
@@ -54,7 +71,11 @@ def as_text(sections: Sequence[Section]) -> str:
     return "\n\n".join("\n".join(map(str.rstrip, lines)) for lines in blocks)
 
 
-def as_html(sections: Sequence[Section], widget_key: str = "") -> Markup:
+def as_markdown(sections: Sequence[Section]) -> str:
+    return "\n\n".join(part for section in sections for part in section.markdown()) + "\n"
+
+
+def as_html(sections: Sequence[Section], widget_key: str = "", why_static: str = "") -> Markup:
     """Script-free. `widget_key` marks the place where the widget that follows may draw."""
     bodies = ["" if section.shrinks else section.html(_CELL_BYTES) for section in sections]
     for place, section in enumerate(sections):
@@ -62,4 +83,4 @@ def as_html(sections: Sequence[Section], widget_key: str = "") -> Markup:
             taken = len(json.dumps([asset("report.css"), bodies, as_text(sections)]))
             bodies[place] = section.html(_CELL_BYTES - taken)
     parts = [(section.tab, body) for section, body in zip(sections, bodies, strict=True)]
-    return render("result.html", parts=parts, key=widget_key)
+    return render("result.html", parts=parts, key=widget_key, why_static=why_static)

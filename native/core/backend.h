@@ -50,6 +50,8 @@ class Backend {
   virtual void drain() = 0;
   // Emits the records of finished work, without waiting.
   virtual void poll() = 0;
+  // The same as a last chance, while a `drain` that nobody waits for any more is still running.
+  virtual void salvage() { poll(); }
 };
 
 struct Registration {

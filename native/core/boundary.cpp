@@ -97,6 +97,8 @@ int gp_session_destroy(uint64_t session) {
   return checked([&] { sessions::destroy(session); });
 }
 
+void gp_set_patience(gp_patience keeps_waiting) { sessions::set_patience(keeps_waiting); }
+
 int gp_session_progress(uint64_t session, int64_t* launches) {
   return checked([&] { *given(launches) = sessions::progress(session); });
 }

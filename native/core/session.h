@@ -43,6 +43,7 @@ struct Session {
   std::map<std::string, Backend*> backends;
   std::map<uint32_t, int64_t> collecting_since;  // By mode.
   int flushes = 0;
+  bool outlived = false;  // It has stopped, and the last of its flushes is to free the back ends.
   std::map<std::string, std::shared_ptr<CounterPlan>> counter_plans;  // By back end.
   std::map<std::string, int64_t> pc_intervals;                        // Likewise.
   Inbox inbox;

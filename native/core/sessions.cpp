@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <cstdlib>
 #include <map>
 #include <thread>
 
@@ -20,13 +21,15 @@
 namespace gp::sessions {
 namespace {
 
-constexpr int64_t kRoundNs = 20'000'000;
+constexpr int64_t kRoundNs = 20'000'000, kAskEveryNs = 100'000'000;
 
 using Guard = std::unique_lock<std::mutex>;
 using Handle = std::shared_ptr<Session>;
 
 // A forked child counts on from here, so its ids are never its parent's.
 std::atomic<uint64_t> last_id{0};
+std::atomic<gp_patience> patience{nullptr};
+std::atomic<bool> exiting{false};
 
 struct Registry {
   std::mutex mutex;
@@ -115,30 +118,62 @@ struct Registry {
     session.inbox.close();
   }
 
-  // Waiting for a device can take long, so other sessions go on meanwhile.
-  void drain(Session& session, Guard& guard) {
-    ++session.flushes;
-    guard.unlock();
-    for (const auto& entry : session.backends) guarded([&] { entry.second->drain(); });
-    guard.lock();
-    --session.flushes;
-    changed.notify_all();
+  // False if the user would wait no longer.
+  template <class Done>
+  bool await(Guard& guard, Done done, gp_patience keeps_waiting) {
+    for (const int64_t began = now(); !rest(guard, now() + kAskEveryNs, done);) {
+      guard.unlock();
+      bool goes_on = !keeps_waiting || keeps_waiting(now() - began);
+      guard.lock();
+      if (!goes_on) return done();
+    }
+    return true;
   }
 
-  void stop(Session& session, Guard& guard) {
-    session.state = State::kStopping;
-    update(session);
+  // A driver's wait cannot be interrupted, so another thread does it. Other sessions go on.
+  bool drain(const Handle& session, Guard& guard, gp_patience keeps_waiting = patience) {
+    auto done = std::make_shared<bool>(false);
+    std::thread helper([this, session, done, backends = session->backends] {
+      for (const auto& entry : backends) guarded([&] { entry.second->drain(); });
+      Lock lock(mutex);
+      *done = true;
+      if (--session->flushes == 0 && session->outlived && !exiting) leave_backends(*session);
+      changed.notify_all();
+    });
+    ++session->flushes;
+    if (await(guard, [&] { return *done; }, keeps_waiting)) return helper.join(), true;
+    helper.detach();
+    [[maybe_unused]] static int registered = std::atexit([] { exiting = true; });
+    return false;
+  }
+
+  void salvage(Session& session) {
+    for (const auto& entry : session.backends) guarded([&] { entry.second->salvage(); });
+    session.inbox.add(gp_note{0, intern("The wait for the device was cut short, so work that had "
+                                        "not finished by then is missing.")});
+  }
+
+  void stop(const Handle& session, Guard& guard) {
+    session->state = State::kStopping;
+    update(*session);
     host_sampler::flush();
-    drain(session, guard);
-    session.close_windows(kSampledModes, now());
-    changed.wait(guard, [&] { return session.flushes == 0; });
-    leave_backends(session);
-    session.state = State::kStopped;
+    bool is_patient = drain(session, guard);
+    session->close_windows(kSampledModes, now());
+    if (is_patient) await(guard, [&] { return session->flushes == 0; }, patience);
+    session->outlived = session->flushes > 0;
+    if (session->outlived) {
+      salvage(*session);
+      session->inbox.close();
+    } else {
+      leave_backends(*session);
+    }
+    session->state = State::kStopped;
     changed.notify_all();
   }
 
   // Runs on a thread of its own while the session does: its timers, and its memory.
-  void attend(Session& session) {
+  void attend(const Handle& handle) {
+    Session& session = *handle;
     Guard guard(mutex);
     auto ended = [&] { return session.state != State::kRunning; };
     int64_t served = session.options.delay_ns ? 0 : session.opens_ns;
@@ -161,7 +196,7 @@ struct Registry {
     // device, and losing the ends of the ranges still open, so that is put off until it is needed.
     while (!rest(guard, now() + kRoundNs, ended)) {
       if (sessions.size() < 2 || !session.is_over(1.125)) continue;
-      drain(session, guard);
+      drain(handle, guard, nullptr);
       return session.inbox.close();
     }
   }
@@ -208,14 +243,14 @@ void start(uint64_t id) {
     if (options.modes & GP_MODE_PC) {
       // What another session has queued would be sampled as this one's.
       session->opens_ns = kNever;
-      registry.drain(*session, guard);
+      registry.drain(session, guard);
       if (session->state != State::kRunning) return;
     }
     session->opens_ns = now() + options.delay_ns;
     registry.update(*session);
     // Setting a back end going takes time, which is not the user's.
     if (options.duration_ns) session->closes_ns = now() + options.delay_ns + options.duration_ns;
-    std::thread([&registry, session] { guarded([&] { registry.attend(*session); }); }).detach();
+    std::thread([&registry, session] { guarded([&] { registry.attend(session); }); }).detach();
   });
 }
 
@@ -223,7 +258,7 @@ void set_paused(uint64_t id, uint32_t modes, bool paused) {
   locked([&](Registry& registry, Guard& guard) {
     // A sample does not say which launch it is of, so the switch waits for earlier ones to end.
     if (Handle early = registry.find_running(id); modes & early->options.modes & GP_MODE_PC) {
-      registry.drain(*early, guard);
+      registry.drain(early, guard);
     }
     Handle session = registry.find_running(id);
     session->paused = paused ? session->paused | modes : session->paused & ~modes;
@@ -246,7 +281,9 @@ void flush(uint64_t id) {
     int64_t time = now();
     host_sampler::flush();
     session->split_windows(~kSampledModes, time);
-    registry.drain(*session, guard);
+    if (!registry.drain(session, guard)) {
+      for (const auto& entry : session->backends) guarded([&] { entry.second->poll(); });
+    }
     session->split_windows(kSampledModes, now());
     collect_records();
   });
@@ -264,17 +301,19 @@ void poll(uint64_t id) {
 
 void stop(uint64_t id) {
   locked(
-      [&](Registry& registry, Guard& guard) { registry.stop(*registry.find_running(id), guard); });
+      [&](Registry& registry, Guard& guard) { registry.stop(registry.find_running(id), guard); });
 }
 
 void destroy(uint64_t id) {
   locked([&](Registry& registry, Guard& guard) {
     Handle session = registry.find(id);
     registry.sessions.erase(id);
-    if (session->state == State::kRunning) registry.stop(*session, guard);
+    if (session->state == State::kRunning) registry.stop(session, guard);
     if (registry.sessions.empty()) per_process<Watches>().forget_stacks();
   });
 }
+
+void set_patience(gp_patience keeps_waiting) { patience = keeps_waiting; }
 
 int64_t progress(uint64_t id) {
   return locked([&](Registry& registry, Guard&) {

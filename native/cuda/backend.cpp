@@ -1,7 +1,8 @@
 // CUDA, through CUPTI.
 //
-// Keys: "cupti", the path of the copy to use; "rival", the name of another user of CUPTI that is
-// running or about to, or ""; and "survey", which finds the answer to the question "chips".
+// Keys: "cupti", the path of the copy to use; "no cupti", what to say if there is none; "rival",
+// the name of another user of CUPTI that is running or about to, or ""; and "survey", which finds
+// the answer to the question "chips".
 // The question "subscribe" takes the subscription for the session about to start, and answers
 // "ours", "reclaimable" if another has it and can safely tear CUPTI down, or "unavailable".
 // questions.h has the other questions.
@@ -29,6 +30,7 @@ class CudaBackend : public Backend {
  public:
   void set(const std::string& key, const std::string& value) override {
     if (key == "cupti") return prefer_cupti(value);
+    if (key == "no cupti") return explain_no_cupti(value);
     if (key == "survey") return survey();
     if (key != "rival") throw std::runtime_error("CUDA has no key " + key + '.');
     rival_ = value;
@@ -100,6 +102,11 @@ class CudaBackend : public Backend {
 
   void poll() override {
     if (attached_) activity::flush(false);
+  }
+
+  // A buffer that has one unfinished kernel is otherwise kept back, with all the finished ones.
+  void salvage() override {
+    if (attached_) activity::flush(true);
   }
 
  private:

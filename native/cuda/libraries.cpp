@@ -10,7 +10,7 @@ constexpr uint32_t kCupti12 = 18, kCupti14 = 140000;
 
 struct Choice {
   std::mutex mutex;
-  std::string path;
+  std::string path, why_none = "CUPTI, NVIDIA's tracing library, was not found.";
 };
 
 uint32_t version_of(const Library& library) {
@@ -22,9 +22,9 @@ uint32_t version_of(const Library& library) {
 Library open_cupti() {
   std::string path = cupti_path();
   if (path.empty()) {
-    throw std::runtime_error(
-        "CUPTI, NVIDIA's tracing library, was not found. Run \"pip install nvidia-cuda-cupti\" "
-        "for CUDA 13, or \"pip install nvidia-cuda-cupti-cu12\" for CUDA 12.");
+    auto& choice = inherited<Choice>();
+    Lock lock(choice.mutex);
+    throw std::runtime_error(choice.why_none);
   }
   Library library(path);
   // A recent CUPTI gives no version if the driver does not suit it, which subscribing then reports.
@@ -65,6 +65,12 @@ void prefer_cupti(const std::string& path) {
   auto& choice = inherited<Choice>();
   Lock lock(choice.mutex);
   choice.path = path;
+}
+
+void explain_no_cupti(const std::string& message) {
+  auto& choice = inherited<Choice>();
+  Lock lock(choice.mutex);
+  choice.why_none = message;
 }
 
 std::string cupti_path() {

@@ -21,6 +21,7 @@ const Library& cupti();
 
 // Before the first use of cupti(), names a copy to use instead of the one in the process.
 void prefer_cupti(const std::string& path);
+void explain_no_cupti(const std::string& message);
 // The copy that cupti() would use, or "" if the process has none.
 std::string cupti_path();
 uint32_t cupti_version();

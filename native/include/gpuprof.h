@@ -187,12 +187,27 @@ int gp_session_flush(uint64_t session);
 int gp_session_poll(uint64_t session);
 int gp_session_stop(uint64_t session);
 int gp_session_destroy(uint64_t session);
+// While one of the calls above waits for a device, its thread asks this about ten times a second.
+// At a 0 the call goes on with the records that have arrived. NULL, the default, waits for ever.
+typedef int (*gp_patience)(int64_t waited_ns);
+void gp_set_patience(gp_patience keeps_waiting);
 // How many launches have been chosen for counters so far.
 int gp_session_progress(uint64_t session, int64_t* launches);
 // Moves up to `capacity` records out of the session, and says how many moved and are left.
 // Overlapping sessions all get the same records; a session's own are those in its windows.
 int gp_session_take(uint64_t session, int table, void* records, size_t capacity, size_t* taken,
                     size_t* left);
+
+// ---- SIGTERM
+
+// Catches SIGTERM if it would end the process, in a way that Python's signal module does not see.
+// The calling thread is then sent `notice`. A forked child ends as before.
+void gp_termination_catch(int notice);
+// Returns once SIGTERM was caught. After `grace_ns` more, it ends the process, whatever hangs.
+void gp_termination_await(int64_t grace_ns);
+int gp_termination_caught(void);
+// Ends the process as SIGTERM does.
+void gp_terminate(void);
 
 // ---- Ranges
 

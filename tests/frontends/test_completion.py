@@ -1,9 +1,12 @@
+import IPython
 import pytest
 from IPython.core.completer import provisionalcompleter
 
 
 def completed(notebook, text):
     """The text as each completion would leave it."""
+    # IPython 7 would add jedi's guesses to any list.
+    notebook.shell.Completer.use_jedi = IPython.version_info >= (8,)
     with provisionalcompleter():
         found = notebook.shell.Completer.completions(text, len(text))
         return sorted(text[: each.start] + each.text for each in found)

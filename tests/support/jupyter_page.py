@@ -58,8 +58,8 @@ class JupyterPage:
 class View:
     """The last result on the page."""
 
-    def __init__(self, page):
-        self.page, self.root = page, page.locator(".gpuprof").last
+    def __init__(self, page, frame=None):
+        self.page, self.root = page, (frame or page).locator(".gpuprof").last
         self.plot, self.details = self.part("plot"), self.part("details")
         self.tabs = self.root.get_by_role("tab")
         self.settle()

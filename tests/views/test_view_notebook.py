@@ -1,4 +1,5 @@
 import gc
+import gzip
 import json
 import subprocess
 import sys
@@ -17,7 +18,7 @@ def kernel(monkeypatch):
     """Stands in for a kernel's shell, and collects what is displayed."""
     shell = SimpleNamespace(kernel=object(), parent_header={}, outputs=[])
     monkeypatch.setattr(notebook, "get_ipython", lambda: shell)
-    monkeypatch.setattr(notebook, "display", lambda data, raw: shell.outputs.append(data))
+    monkeypatch.setattr(notebook, "display", lambda data, **_: shell.outputs.append(data))
     yield shell
     notebook._close(notebook._live[:])
 
@@ -50,6 +51,20 @@ def test_a_kernel_gets_the_static_result_and_then_the_widget(kernel):
     assert live["application/vnd.jupyter.widget-view+json"]["model_id"] == widget.model_id
 
 
+def test_a_widget_that_cannot_be_made_leaves_the_static_result_and_the_reason(kernel, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gpuprof_nb._views.explorer.widget", None)
+    notebook.show(made.training_step())
+    [static] = kernel.outputs
+    assert "could not be made (ModuleNotFoundError" in static["text/html"]
+
+
+def test_colab_names_its_cells_in_another_place(kernel):
+    for run in "12":
+        kernel.parent_header = {"metadata": {"colab": {"cell_id": "a"}}, "header": {"msg_id": run}}
+        notebook.show(made.training_step())
+    assert len(notebook._live) == 1
+
+
 def test_an_empty_profile_gets_no_widget(kernel):
     notebook.show(Profile())
     assert [sorted(output) for output in kernel.outputs] == [["text/html", "text/plain"]]
@@ -58,9 +73,9 @@ def test_an_empty_profile_gets_no_widget(kernel):
 def test_a_crowded_profile_adds_under_300_kb_even_after_the_widget_has_drawn(kernel):
     names = [f"void each<{'lib::Step<float>, ' * 60}Last{n}>(int)" for n in range(500)]
     widget = run_cell(kernel, made.crowded(200_000, streams=30, threads=30, names=names))
-    _, (library,) = ask(widget, want="plotly")
+    _, (library,) = ask(widget, want="scripts")
     ask(widget, want="figure")
-    assert b"plotly.js v" in library[:100]
+    assert b"plotly.js v" in gzip.decompress(library)[:200]
     assert len(json.dumps([kernel.outputs, widget.get_state()])) < 300_000
 
 

@@ -17,7 +17,7 @@ def lines_of(profile):
 def test_headline_counts_overlapping_kernels_once():
     assert lines_of(made.training_step())[0] == (
         "10 ms in all · GPU busy 6 ms (60%) with 3 kernels and 1 copy · waited 4 ms"
-        " · costliest: line 3 (6 ms), gemm (5 ms)"
+        " · costliest: line 3 (6 ms), gemm (5 ms) · on Made-up GPU"
     )
 
 

@@ -1,15 +1,21 @@
 """`gpuprof run`: profiles a script or a module as `python` would run it."""
 
 import argparse
+import builtins
 import os
 import re
 import runpy
 import shutil
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import replace
+from importlib.machinery import SourceFileLoader, SourcelessFileLoader
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import get_importer
+from types import ModuleType
 from typing import Any
 
 from gpuprof_nb._capture.identity import launcher_place
@@ -20,9 +26,29 @@ from gpuprof_nb._model import ProfilerError
 from ..baseline import Baseline
 from ..flags import add_session_flags, magic_parser, no_such_flag
 from .rank_files import footnote, is_one_of_many, path_for, this_process
+from .termination import Termination
 
 # A longer script shows only the lines that launched or waited.
 _SHORT_SCRIPT = 40
+_replaced_mains: list[ModuleType] = []
+
+
+class _Output:
+    """Prints where the command's own output goes, whatever the program did to `sys.stdout`."""
+
+    def __init__(self) -> None:
+        self._stream = sys.stdout
+
+    @contextmanager
+    def restored(self) -> Iterator[None]:
+        stream = self._stream
+        with ExitStack() as stack:
+            if stream.closed:
+                # Closing the standard stream leaves its descriptor open.
+                stream = stack.enter_context(open(1, "w", errors="replace", closefd=False))
+            stack.callback(stream.flush)
+            stack.enter_context(redirect_stdout(stream))
+            yield
 
 
 def run_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -78,17 +104,26 @@ def run(words: list[str]) -> int:
     shown = range(1, len(lines) + 1) if len(lines) <= _SHORT_SCRIPT else range(0)
     session = session_for(options, Origin(file, [], lines, shown))
 
-    process = os.getpid()
+    process, output, status = os.getpid(), _Output(), 1
+
+    def finish() -> None:
+        session.close()
+        if os.getpid() != process:
+            return
+        with output.restored():
+            if not quiet:
+                print(session.profile)
+                if place and is_one_of_many(place):
+                    print(footnote(place, flags.get("save")))
+            if baseline and not status:
+                baseline.print(session.profile, apart=not quiet)
+
     with session:
+        termination = Termination(finish)
         status = _execute(name if is_module else file, file, is_module)
         # As Python does at exit, this tells thread pools to end and waits for every thread.
         threading._shutdown()  # type: ignore[attr-defined]
-    if os.getpid() == process and not quiet:
-        print(session.profile)
-        if place and is_one_of_many(place):
-            print(footnote(place, flags.get("save")))
-    if baseline and os.getpid() == process and not status:
-        baseline.print(session.profile, apart=not quiet)
+        termination.finish()
     return status or int(session._save_failed)
 
 
@@ -121,13 +156,32 @@ def _module_file(name: str) -> str:
     )
 
 
+def _run_as_main(name: str, is_module: bool) -> None:
+    """runpy's public functions drop the module at once, which threads and exit handlers need."""
+    _replaced_mains.append(sys.modules["__main__"])
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main).update(__builtins__=builtins, __annotations__={})
+    if is_module:
+        runpy._run_module_as_main(name)  # type: ignore[attr-defined]
+    elif get_importer(name):
+        sys.path[0] = name
+        runpy._run_module_as_main("__main__", alter_argv=False)  # type: ignore[attr-defined]
+    else:
+        kind = SourcelessFileLoader if name.endswith(".pyc") else SourceFileLoader
+        main.__file__, main.__loader__ = name, kind("__main__", name)
+        vars(main)["__cached__"] = None
+        code = (
+            main.__loader__.get_code("__main__")
+            if kind is SourcelessFileLoader
+            else compile(Path(name).read_bytes(), name, "exec", dont_inherit=True)
+        )
+        exec(code or "", vars(main))
+
+
 def _execute(name: str, file: str, is_module: bool) -> int:
     """The status that Python would exit with."""
     try:
-        if is_module:
-            runpy.run_module(name, run_name="__main__", alter_sys=True)
-        else:
-            runpy.run_path(name, run_name="__main__")
+        _run_as_main(name, is_module)
     except SystemExit as exit:
         if exit.code is None or isinstance(exit.code, int):
             return exit.code or 0

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from gpuprof_nb._analysis.ranks import MergedProfile
 from gpuprof_nb._files.target import Target
 from gpuprof_nb._model.names import printable
 from gpuprof_nb._model.schema import PUBLIC_TABLES
@@ -11,14 +10,13 @@ from gpuprof_nb._model.schema import PUBLIC_TABLES
 
 def show(file: Path, as_json: bool) -> int:
     from gpuprof_nb._files.loading import load
+    from gpuprof_nb._views.result import result_data
 
     profile = load(file)
     if as_json:
         counts = {name: profile._count(name) for name in PUBLIC_TABLES}
-        rest = {"dropped": profile.dropped, "notes": profile.notes}
-        if isinstance(profile, MergedProfile):
-            rest["ranks"] = profile.ranks()._rows()
-        print(json.dumps(counts | rest | {"summary": profile.summary()._rows()}))
+        ranks = {"ranks": profile.ranks()._rows()} if profile._is_merged else {}
+        print(json.dumps(counts | ranks | result_data(profile)))
     else:
         print(repr(profile))
     return 0

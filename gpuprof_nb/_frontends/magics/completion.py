@@ -2,13 +2,9 @@
 
 import re
 import sys
+from typing import Any
 
-from IPython.core.completer import (
-    CompletionContext,
-    SimpleCompletion,
-    SimpleMatcherResult,
-    context_matcher,
-)
+from IPython.core import completer
 from IPython.core.interactiveshell import InteractiveShell
 
 from gpuprof_nb._capture.options import OPTIONS
@@ -37,21 +33,35 @@ def _has_statement(line: str) -> bool:
         return False
 
 
-def _complete(context: CompletionContext) -> SimpleMatcherResult:
-    line = context.text_until_cursor
+def _completions(line: str) -> tuple[list[str], str]:
+    """And the part of the line that they replace."""
     magic, last = _MAGIC.match(line), _LAST_WORDS.search(line)
     if not magic or not last or _has_statement(line[magic.end() : last.start()]):
-        return {"completions": []}
+        return [], ""
     flag, word = last.groups()
     found = [choice for choice in dict.fromkeys(_choices(flag, word)) if choice.startswith(word)]
+    return found[:_MOST], word
+
+
+def _match(context: Any) -> Any:
+    found, word = _completions(context.text_until_cursor)
     return {
-        "completions": [SimpleCompletion(choice, type="param") for choice in found[:_MOST]],
+        "completions": [completer.SimpleCompletion(choice, type="param") for choice in found],
         "matched_fragment": word,
         "suppress": bool(found),
     }
 
 
+def _hook(_shell: InteractiveShell, event: Any) -> list[str] | None:
+    return _completions(event.text_until_cursor)[0] or None
+
+
 def register_completion(shell: InteractiveShell) -> None:
-    matchers = shell.Completer.custom_matchers
-    matchers[:] = [old for old in matchers if getattr(old, "__module__", "") != __name__]
-    matchers.append(context_matcher(identifier="gpuprof_nb", priority=100)(_complete))
+    if hasattr(completer, "context_matcher"):
+        matchers = shell.Completer.custom_matchers
+        matchers[:] = [old for old in matchers if getattr(old, "__module__", "") != __name__]
+        matchers.append(completer.context_matcher(identifier="gpuprof_nb", priority=100)(_match))
+        return
+    # IPython 7 has only this hook, which cannot keep Python's names out of the list.
+    for name in ("%gpuprofile", "%%gpuprofile"):
+        shell.set_hook("complete_command", _hook, str_key=name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from gpuprof_nb._analysis.comparison import Changes
+from gpuprof_nb._model.device import device_names
 from ..grid import GridSection
 from ..section import Section, as_html, as_text
 from ..sections.headline import Headline
@@ -42,11 +43,15 @@ class Comparison(Changes):
 
         show_static(self._sections())
 
+    def _devices(self) -> str:
+        a, b = (device_names(side.devices) or "an unnamed device" for side in (self.a, self.b))
+        return f"Both ran on {a}." if a == b else f"A ran on {a}, and B on {b}."
+
     def _sections(self) -> list[Section]:
         return [
             Headline(self.verdict),
             *table_sections(self, shared_colours(self)),
-            GridSection([], legend(self)),
+            GridSection([], f"{legend(self)} {self._devices()}".strip()),
             TimelinePicture(lambda: aligned_timeline(self)),
             Notes(self.notes),
         ]

@@ -17,7 +17,7 @@ from ..colours import OTHER_KERNEL
 from ..grid import Column, Grid, GridSection, Label
 from ..section import Blocks, Section
 from ..sections.findings import Findings
-from ..sections.headline import Headline, costliest_phrase
+from ..sections.headline import Headline, costliest_phrase, device_phrase
 from ..sections.kernels import Kernels, kernel_label, more_kernels, replay_footnote, time_columns
 from ..sections.notes import Notes, shown_notes
 from ..sections.source import AnnotatedSource, annotate
@@ -37,7 +37,7 @@ class _RankTable(GridSection):
 
 
 def overview_of(profile: MergedProfile) -> list[Section]:
-    summary, lines, ranks = profile.summary(), profile.lines(), profile.ranks()
+    summary, lines, ranks = profile.summary(), profile.lines(host=True), profile.ranks()
     source, findings = annotate(profile._source, lines), profile.findings()
     sections = [
         Headline(_headline(profile, ranks, costliest_phrase(summary, lines))),
@@ -77,7 +77,9 @@ def _headline(profile: MergedProfile, ranks: Table, costliest: str) -> str:
     if np.ma.count(ranks["overlap"]):
         overlap = np.ma.average(ranks["overlap"], weights=ranks["communication_ns"])
         parts.append(f"{percent(overlap)} of communication overlapped")
-    return SEPARATOR.join([*parts, *([f"costliest: {costliest}"] if costliest else [])])
+    if costliest:
+        parts.append(f"costliest: {costliest}")
+    return SEPARATOR.join([*parts, *device_phrase(profile)])
 
 
 def _kernels(summary: Table) -> Kernels:

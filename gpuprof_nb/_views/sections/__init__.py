@@ -9,11 +9,11 @@ from ..section import PLACED, Section
 
 
 def sections_of(report: Report) -> list[Section]:
-    return [section for kind in _declared() if (section := kind.of(report))]
+    return [section for kind in declared() if (section := kind.of(report))]
 
 
 @cache
-def _declared() -> list[type[Section]]:
+def declared() -> list[type[Section]]:
     for module in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")
     return [PLACED[place] for place in sorted(PLACED)]

@@ -1,11 +1,14 @@
 """The top findings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from textwrap import wrap
+from typing import Any
 
 from gpuprof_nb._analysis.findings.finding import Finding
+from gpuprof_nb._model import Profile
 from gpuprof_nb._model.units import time_unit
+from ..markdown import prose
 from ..report import Report
 from ..section import Blocks, Section
 
@@ -43,6 +46,17 @@ class Findings(Section, place=30):
                 f"   {line}" for line in wrap(f"{finding.evidence} {finding.advice}", _WIDTH - 3)
             )
         return [[*lines, *filter(None, [self.more])]]
+
+    def markdown(self) -> list[str]:
+        items = (
+            f"{number}. **{prose(each._heading)}.** {prose(f'{each.evidence} {each.advice}')}"
+            for number, each in enumerate(self.findings, 1)
+        )
+        return ["### Findings", "\n".join(items)]
+
+    @classmethod
+    def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:
+        return {"findings": [*map(asdict, report.findings if report else profile.findings())]}
 
     def span(self, finding: Finding) -> str:
         """Its edges on the timeline's axis."""

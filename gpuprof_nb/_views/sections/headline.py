@@ -1,12 +1,14 @@
 """The one line that says where the time went."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from gpuprof_nb._model import Profile, Table
-from gpuprof_nb._model.device import device_word
+from gpuprof_nb._model.device import device_names, device_word
 from gpuprof_nb._model.intervals import length, union_of
 from gpuprof_nb._model.names import short_name
 from gpuprof_nb._model.units import REPLAYED, SEPARATOR, counted, duration, percent
+from ..markdown import prose
 from ..report import Report
 from ..section import Blocks, Section
 
@@ -23,6 +25,15 @@ class Headline(Section, place=10):
     def text(self) -> Blocks:
         return [[self.line]]
 
+    def markdown(self) -> list[str]:
+        return [f"**{prose(self.line)}**"]
+
+    @classmethod
+    def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:
+        fields = ("backend", "index", "name", "kind")
+        devices = [{name: getattr(each, name) for name in fields} for each in profile.devices]
+        return {"start_ns": profile.start_ns, "end_ns": profile.end_ns, "devices": devices}
+
 
 def _line(profile: Profile, summary: Table, lines: Table, busy_ns: int) -> str:
     wall = 0 if profile._lacks_start_times else profile.end_ns - profile.start_ns
@@ -34,7 +45,14 @@ def _line(profile: Profile, summary: Table, lines: Table, busy_ns: int) -> str:
         parts.append(f"waited {duration(waited)}")
     if costliest := costliest_phrase(summary, lines):
         parts.append(f"costliest: {costliest}")
-    return SEPARATOR.join(parts)
+    return SEPARATOR.join([*parts, *device_phrase(profile)])
+
+
+def device_phrase(profile: Profile) -> list[str]:
+    """None for a profile in which nothing ran."""
+    if names := device_names(profile.devices):
+        return [f"on {names}"]
+    return ["on a device that the file does not name"] if profile._count("kernels") else []
 
 
 def _work(profile: Profile, wall: int, busy: int) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -61,6 +62,10 @@ class Kernels(Section, place=50):
     @property
     def more_counters(self) -> str:
         return counted(len(self.counters) - _COUNTERS_ACROSS, "more counter")
+
+    @classmethod
+    def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:
+        return {"summary": (report.summary if report else profile.summary())._rows()}
 
     def text(self) -> Blocks:
         parts = [self.columns]

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from gpuprof_nb._model import Profile
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.units import counted
+from ..markdown import prose
 from ..report import Report
 from ..section import Blocks, Section
 
@@ -24,6 +26,13 @@ class Notes(Section, place=100):
 
     def text(self) -> Blocks:
         return [[f"Note: {note}" for note in self.notes]]
+
+    def markdown(self) -> list[str]:
+        return [f"Note: {prose(note)}" for note in self.notes]
+
+    @classmethod
+    def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:
+        return {"dropped": profile.dropped, "notes": profile.notes}
 
 
 def shown_notes(profile: Profile) -> list[str]:

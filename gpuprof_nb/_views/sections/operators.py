@@ -1,8 +1,10 @@
 """The tables of device time by PyTorch operator and module."""
 
 from collections.abc import Callable
+from typing import Any
 
 from gpuprof_nb._analysis.operators import has_operators
+from gpuprof_nb._model import Profile
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.units import duration, percent
 from ..grid import Column, Grid, GridSection, Label
@@ -36,3 +38,9 @@ class Operators(GridSection, place=60):
                 ]
                 grids.append(Grid(kind.capitalize(), labels, columns))
         return cls(grids) if grids else None
+
+    @classmethod
+    def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:
+        return {
+            "operators": profile.operators()._rows() if report and has_operators(profile) else []
+        }

@@ -1,9 +1,12 @@
 """The table of host and device time by range name."""
 
+from typing import Any
+
 import numpy as np
 
 from gpuprof_nb._analysis.operators import other_ranges
 from gpuprof_nb._analysis.ranges import range_summary
+from gpuprof_nb._model import Profile
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.units import duration
@@ -41,3 +44,8 @@ class RangeTotals(GridSection, place=58):
         more = len(whole) - len(rows)
         caption = f"… and {more:,} more in range_summary()." if more else ""
         return cls([Grid("Range", labels, columns)], caption)
+
+    @classmethod
+    def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:
+        rows = range_summary(profile, other_ranges(profile))._rows() if report else []
+        return {"range_summary": rows}

@@ -23,6 +23,7 @@ _CAPTION = "Where events are too small to draw, height shows how busy the track 
 
 @dataclass(frozen=True)
 class TimelinePicture(Section, place=40):
+    is_drawn_over = True
     timeline: Callable[[], Timeline]
     """It is laid out only for HTML."""
 

@@ -11,6 +11,7 @@ import time
 
 import pandas
 import pytest
+from call_trees import callers
 from equality import contents
 from paths import DATA
 from shell import faults, launches
@@ -136,12 +137,19 @@ def test_a_streamed_profile_equals_one_kept_in_memory(work, tmp_path):
             time.sleep(0.002)
     with tarfile.open(path) as archive:
         assert sum(name.startswith("kernels-") for name in archive.getnames()) > 1
-    expected = contents(kept.profile)
-    for profile in (gp.load(path), streamed.profile):
-        found = contents(profile)
-        for part in ("kernels", "transfers", "calls", "ranges", "facts"):
-            assert found[part] == expected[part]
-        assert profile.lines().to_arrow() == kept.profile.lines().to_arrow()
+
+    def events(profile):
+        """The two trees have their rows in different orders, and samples up to different times."""
+        found, tree = contents(profile), profile.call_tree()
+        stacks = [tuple(tree["line"][callers(tree, row)]) for row in range(len(tree))]
+        for name in ("kernels", "transfers", "calls"):
+            found[name]["stack"] = [stacks[row] for row in found[name]["stack"]]
+        found["lines"] = profile.lines().to_arrow().drop_columns(["host_ns", "idle_ns"])
+        return [
+            found[part] for part in ("kernels", "transfers", "calls", "ranges", "facts", "lines")
+        ]
+
+    assert events(gp.load(path)) == events(streamed.profile) == events(kept.profile)
 
 
 def test_streaming_holds_no_records_once_they_are_written(work, tmp_path):

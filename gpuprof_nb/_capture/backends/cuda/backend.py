@@ -1,8 +1,7 @@
-"""Finds CUPTI, and gets it ready for a session."""
+"""Gets CUPTI ready for a session."""
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +15,7 @@ from gpuprof_nb._model.device import SamplingMethod
 from ..base import MODES, Backend, Trace
 from ..counter_sets import Counter
 from ..module_code import ModuleCode
-from . import counters, permission
+from . import counters, cupti, permission
 from .first_launches import first_launch_notes
 
 _NO_BINARY = (
@@ -44,7 +43,9 @@ class Cuda(Backend):
         if chosen_copy := os.environ.get("GPUPROF_CUPTI"):
             native.tell(self.name, "cupti", chosen_copy)
         if not native.ask(self.name, "cupti"):
-            native.tell(self.name, "cupti", _find_cupti())
+            native.tell(self.name, "cupti", path := cupti.find())
+            if not path:
+                native.tell(self.name, "no cupti", cupti.missing())
 
     def before_start(self) -> None:
         # If PyTorch finds CUPTI taken on its first use, it never profiles the GPU in that process.
@@ -110,13 +111,3 @@ class Cuda(Backend):
             reason = permission.FIX if denied else error
             raise ProfilerError(f"The NVIDIA GPU's counters cannot be used. {reason}") from None
         return list(native.ask(self.name, "chips"))
-
-
-def _find_cupti() -> str:
-    """The path of the CUPTI that the user's CUDA packages would load, or "" if there is none."""
-    # Loading it here means that a framework imported later shares this copy.
-    with suppress(Exception):  # Its errors differ by version, and each means "not found".
-        from cuda.pathfinder import load_nvidia_dynamic_lib
-
-        return str(load_nvidia_dynamic_lib("cupti").abs_path or "")
-    return ""

@@ -17,6 +17,7 @@ _INDENT = "\N{NO-BREAK SPACE}" * 2
 @dataclass(frozen=True)
 class CallTable(Section, place=55):
     template, tab = "sections/flame.html", "Flame graph"
+    is_drawn_over = True
     scene: FlameScene
     device_word: str
     caption: str

@@ -3,9 +3,11 @@
 import json
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from markupsafe import Markup
 
+from gpuprof_nb._model import Profile
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.table_display import aligned
 from gpuprof_nb._model.templates import render
@@ -29,6 +31,10 @@ class HotLines(Section, place=70):
     def of(cls, report: Report) -> "HotLines | None":
         scene = samples_scene(report.profile)
         return cls(scene) if scene else None
+
+    @classmethod
+    def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:
+        return {"hot_lines": profile.hot_lines()._rows() if report else []}
 
     def text(self) -> Blocks:
         blocks = [[f"Inside the kernels: {self.scene.totals}"]]

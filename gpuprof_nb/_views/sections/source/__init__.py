@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from gpuprof_nb._analysis.host.outline import Outline
-from gpuprof_nb._model import Source, Table
+from gpuprof_nb._model import Profile, Source, Table
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.table_display import aligned
@@ -52,6 +52,10 @@ class AnnotatedSource(Section, place=20):
             reached = partial(_inner_lines, profile._source, report.sites)
         rows = annotate(profile._source, report.lines, reached)
         return cls(rows, device_word(profile.devices)) if rows else None
+
+    @classmethod
+    def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:
+        return {"lines": (report.lines if report else profile.lines(host=True))._rows()}
 
     def text(self) -> Blocks:
         width, rows = min(max(len(row.text) for row in self.rows), _TEXT_WIDTH), []

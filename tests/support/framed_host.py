@@ -1,0 +1,104 @@
+"""A front end that puts outputs in iframes, as Colab does, in front of a real kernel.
+
+It gives a widget only what anywidget promises on every host: `get`, `on`, `off` and `send`.
+"""
+
+import json
+from base64 import b64encode
+
+from jupyter_client.manager import start_new_kernel
+
+ADDRESS = "http://127.0.0.1:18899/"
+WIDGET = "application/vnd.jupyter.widget-view+json"
+FRAME = """<!doctype html><meta charset="utf-8"><body><script type="module">
+for (const { html, id, state } of OUTPUTS) {
+  const el = document.body.appendChild(document.createElement("div"));
+  el.innerHTML = html ?? "";
+  if (!state) continue;
+  let receive;
+  const model = {
+    get: (name) => state[name],
+    on: (_, listener) => (receive = listener),
+    off: () => (receive = null),
+    async send(request) {
+      const [reply, buffers] = await window.toKernel(id, request);
+      receive?.(reply, buffers.map((each) => Uint8Array.from(atob(each), (c) => c.charCodeAt())));
+    },
+  };
+  const url = URL.createObjectURL(new Blob([state._esm], { type: "text/javascript" }));
+  (await import(url)).default.render({ model, el });
+}
+</script>"""
+
+
+class FramedHost:
+    def __init__(self, page):
+        self.page, self.requests, self._frames, self._states = page, [], [], {}
+        self.refused = None
+        """The request that is answered with an error."""
+        self._manager, self._client = start_new_kernel()
+        page.expose_function("toKernel", self._to_kernel)
+        page.route(f"{ADDRESS}**", self._serve)
+        page.goto(ADDRESS)
+
+    def close(self):
+        self._client.stop_channels()
+        self._manager.shutdown_kernel(now=True)
+
+    def run(self, cell, *, apart=False, sandboxed=False):
+        """Gives the frame of the last output. With `apart`, each output has its own."""
+        outputs = []
+        for message in self._answers(self._client.execute(cell)):
+            kind, content = message["msg_type"], message["content"]
+            assert kind != "error", "\n".join(content["traceback"])
+            if kind == "comm_open":
+                self._states[content["comm_id"]] = content["data"]["state"]
+            elif kind == "display_data" and WIDGET in content["data"]:
+                model = content["data"][WIDGET]["model_id"]
+                outputs.append({"id": model, "state": self._states[model]})
+            elif kind == "display_data":
+                outputs.append({"html": content["data"]["text/html"]})
+        for group in [[each] for each in outputs] if apart else [outputs]:
+            self._frames.append(group)
+            sandbox = 'sandbox="allow-scripts"' * sandboxed
+            frame = (
+                f'<iframe src="{len(self._frames)}" width="1200" height="900" {sandbox}></iframe>'
+            )
+            self.page.evaluate(
+                "frame => document.body.insertAdjacentHTML('beforeend', frame)", frame
+            )
+        return self.frame(-1)
+
+    def frame(self, place):
+        frame = self.page.locator("iframe").nth(place)
+        # A browser does not lay out a frame of another origin that is off the screen.
+        frame.scroll_into_view_if_needed()
+        return frame.content_frame
+
+    def _serve(self, route):
+        number = route.request.url.removeprefix(ADDRESS)
+        outputs = json.dumps(self._frames[int(number) - 1] if number else []).replace(
+            "<", r"\u003c"
+        )
+        route.fulfill(body=FRAME.replace("OUTPUTS", outputs), content_type="text/html")
+
+    def _to_kernel(self, model, request):
+        self.requests.append(request["want"])
+        if request["want"] == self.refused:
+            return {"id": request["id"], "error": "The kernel refused."}, []
+        data = {"method": "custom", "content": request}
+        message = self._client.session.msg("comm_msg", {"comm_id": model, "data": data})
+        self._client.shell_channel.send(message)
+        answers = self._answers(message["header"]["msg_id"])
+        [reply] = [each for each in answers if each["msg_type"] == "comm_msg"]
+        return reply["content"]["data"]["content"], [
+            b64encode(each).decode() for each in reply["buffers"]
+        ]
+
+    def _answers(self, request):
+        while True:
+            message = self._client.get_iopub_msg(timeout=120)
+            if message["parent_header"].get("msg_id") == request:
+                if message["content"].get("execution_state") == "idle":
+                    return
+                yield message
