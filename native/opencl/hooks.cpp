@@ -9,6 +9,7 @@
 #include "core/records.h"
 #include "opencl/commands.h"
 #include "opencl/platforms.h"
+#include "opencl/pocl_cpu.h"
 #include "opencl/sampling.h"
 #include "opencl/work.h"
 #include "python/sites.h"
@@ -28,6 +29,10 @@ constexpr bool waits(Fn function) {
 
 constexpr bool creates_queue(Fn function) {
   return function == Fn::clCreateCommandQueue || function == Fn::clCreateCommandQueueWithProperties;
+}
+
+constexpr bool compiles(Fn function) {
+  return function == Fn::clBuildProgram || function == Fn::clCompileProgram;
 }
 
 // A forked child keeps the hooks, and with this starts by recording nothing.
@@ -115,13 +120,16 @@ void* find_extension(size_t position, cl_platform_id platform, const char* wante
 }
 
 constexpr bool always_hooked(Fn function) {
-  return creates_queue(function) || function == Fn::clGetCommandQueueInfo ||
+  return creates_queue(function) || compiles(function) || function == Fn::clGetCommandQueueInfo ||
          function == Fn::clGetExtensionFunctionAddressForPlatform;
 }
 
 template <Fn F, class... Args>
 auto pass_on(size_t position, Args... args) {
   const Driver& driver = driver_at(position);
+  if constexpr (compiles(F)) {
+    guarded([&] { name_unknown_cpu(driver, std::get<0>(std::tuple(args...))); });
+  }
   if constexpr (creates_queue(F)) {
     return create_queue(driver, args...);
   } else if constexpr (F == Fn::clGetCommandQueueInfo) {

@@ -20,7 +20,17 @@ PROFILING = cl.command_queue_properties.PROFILING_ENABLE
 
 @cache
 def context():
-    return cl.create_some_context(interactive=False)
+    made = cl.create_some_context(interactive=False)
+    if builds_only_when_hooked(made.devices[0]):
+        from gpuprof_nb._capture.backends import BACKENDS
+
+        BACKENDS["opencl"].arm()
+    return made
+
+
+def builds_only_when_hooked(device):
+    """See native/opencl/pocl_cpu.h."""
+    return device.version.endswith("-generic")
 
 
 @cache

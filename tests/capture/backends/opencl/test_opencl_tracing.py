@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 import pytest
-from opencl_work import SIZE, Work, context, program
+from opencl_work import SIZE, Work, builds_only_when_hooked, context, program
 from paths import NATIVE
 from shell import faults, names
 
@@ -163,6 +163,8 @@ def test_a_queue_made_without_profiling_after_loading_has_device_times(notebook)
 
 @pytest.mark.own_process
 def test_a_queue_made_without_profiling_before_loading_is_timed_on_the_host():
+    if builds_only_when_hooked(context().devices[0]):
+        pytest.skip("needs a CPU that PoCL knows, to build a program before loading")
     work = Work(properties=0)
     work.spin(1).wait()
     for _ in range(2):
@@ -214,3 +216,16 @@ def test_table_positions_match_the_khronos_header():
     ours = {name: int(slot) for name, slot in re.findall(r"\((cl\w+), (\d+)\)", listed)}
     assert len(ours) == 110
     assert ours == {name: order.index(name) for name in ours}
+
+
+@pytest.mark.parametrize("width", [4, 8, 16])
+def test_programs_build_and_call_wide_built_ins_rightly_even_on_a_cpu_that_pocl_does_not_know(
+    work, width
+):
+    source = f"kernel void wave(global float{width}* x) {{ x[0] = sin(x[0]); }}"
+    values = np.arange(width, dtype=np.float32)
+    expected = np.sin(values)
+    buffer = cl.Buffer(context(), cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
+    cl.Kernel(program(source), "wave")(work.queue, (1,), None, buffer)
+    cl.enqueue_copy(work.queue, values, buffer)
+    assert values == pytest.approx(expected, abs=1e-6)
