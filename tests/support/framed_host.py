@@ -5,6 +5,7 @@ It gives a widget only what anywidget promises on every host: `get`, `on`, `off`
 
 import json
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 
 from jupyter_client.manager import start_new_kernel
 
@@ -36,14 +37,17 @@ class FramedHost:
         self.page, self.requests, self._frames, self._states = page, [], [], {}
         self.refused = None
         """The request that is answered with an error."""
-        self._manager, self._client = start_new_kernel()
+        # jupyter_client 7 cannot share a thread with playwright's event loop.
+        self._thread = ThreadPoolExecutor(1)
+        self._manager, self._client = self._thread.submit(start_new_kernel).result()
         page.expose_function("toKernel", self._to_kernel)
         page.route(f"{ADDRESS}**", self._serve)
         page.goto(ADDRESS)
 
     def close(self):
-        self._client.stop_channels()
-        self._manager.shutdown_kernel(now=True)
+        self._thread.submit(self._client.stop_channels).result()
+        self._thread.submit(self._manager.shutdown_kernel, now=True).result()
+        self._thread.shutdown()
 
     def run(self, cell, *, apart=False, sandboxed=False):
         """Gives the frame of the last output. With `apart`, each output has its own."""
@@ -97,7 +101,7 @@ class FramedHost:
 
     def _answers(self, request):
         while True:
-            message = self._client.get_iopub_msg(timeout=120)
+            message = self._thread.submit(self._client.get_iopub_msg, timeout=120).result()
             if message["parent_header"].get("msg_id") == request:
                 if message["content"].get("execution_state") == "idle":
                     return
