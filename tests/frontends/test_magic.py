@@ -13,7 +13,7 @@ BODIES = [
     "x = [n * 2 for n in range(3)]\ndef f():\n    global x\n    x = sum(x)\nf()\nx",
     "import asyncio\nx = await asyncio.sleep(0, 5)\nawait asyncio.sleep(0, x + 1)",
     "x = '{x} $x'\nx",
-    "x = !echo hello\nlist(x)",
+    "x = %sx echo hello\nlist(x)",
     "from __future__ import annotations\ndef f(a: missing): pass\nx = f.__annotations__",
     "x = 7\nif x:\n    x",
     "%%capture captured\nx = 8",

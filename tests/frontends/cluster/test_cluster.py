@@ -8,6 +8,7 @@ import threading
 import time
 from collections import Counter
 
+import IPython
 import pytest
 from IPython.core.completer import provisionalcompleter
 from shell import Notebook, launches
@@ -138,6 +139,7 @@ def test_a_baseline_is_compared_with_the_merged_result(notebook, capsys):
 
 
 def test_the_names_of_clients_and_views_complete(notebook):
+    notebook.shell.Completer.use_jedi = IPython.version_info >= (8,)
     typed = "%%gpuprofile --cluster "
     with provisionalcompleter():
         found = notebook.shell.Completer.completions(typed, len(typed))
