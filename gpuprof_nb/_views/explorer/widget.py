@@ -63,6 +63,8 @@ def _zipped_scripts() -> bytes:
     """As one module. VS Code passes a buffer on as a list of numbers, so its size matters."""
     from plotly.offline import get_plotlyjs
 
-    exports = "export default { Plotly: module.exports, explore };"
-    parts = ["const module = { exports: {} };", get_plotlyjs(), ";", explorer_script(), exports]
+    # plotly.js 2 looks for both of these names, and otherwise sets a global.
+    opening = "const exports = {}, module = { exports };"
+    closing = "export default { Plotly: module.exports, explore };"
+    parts = [opening, get_plotlyjs(), ";", explorer_script(), closing]
     return gzip.compress("\n".join(parts).encode(), 3)
