@@ -49,10 +49,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="module")
-def importable():
+def importable(tmp_path_factory):
     """Lets new processes import what this one does."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", IMPORTABLE, prepend=os.pathsep)
+        # A kernel in the checkout would import its sources, and not what is installed.
+        patch.chdir(tmp_path_factory.mktemp("elsewhere"))
         yield
 
 
