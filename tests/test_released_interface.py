@@ -319,7 +319,15 @@ def test_the_command_and_the_extras_are_installed():
     installed = distribution("gpuprof-nb")
     assert callable(installed.entry_points["gpuprof"].load())
     extras = installed.metadata.get_all("Provides-Extra")
-    assert {"cpu", "cluster", "sass", "test", "lint"} <= set(extras)
+    assert {"cpu", "cluster", "sass", "test", "lint", "cu12", "cu13"} <= set(extras)
+
+
+def test_reports_for_scripts_and_issues(tmp_path):
+    shown = json.loads(gpuprof("show", DATA / "version-3.gpuprof", "--json").stdout)
+    assert {"start_ns", "end_ns", "devices", "findings", "lines", "sections"} <= set(shown)
+    assert {"range_summary", "operators", "hot_lines"} <= set(shown)
+    gp.load(DATA / "version-3.gpuprof").save(tmp_path / "report.md")
+    assert shown["devices"][0]["name"] in (tmp_path / "report.md").read_text()
 
 
 def test_the_host(tmp_path):
