@@ -1,5 +1,6 @@
 """A real IPython shell for tests."""
 
+import atexit
 import sys
 from textwrap import dedent
 
@@ -15,6 +16,8 @@ class Notebook:
         return self
 
     def __exit__(self, *exception):
+        # At exit, each shell would collect garbage several times.
+        atexit.unregister(self.shell.atexit_operations)
         InteractiveShell.clear_instance()
         sys.modules["__main__"] = self._main
 
