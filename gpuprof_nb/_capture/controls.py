@@ -2,15 +2,24 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import _GeneratorContextManager, contextmanager
+from types import FunctionType
 
+from gpuprof_nb._model import ProfilerError
 from . import native
 from .base_session import BaseSession, running
 
 
-@contextmanager
-def range(name: str) -> Iterator[None]:
+def range(name: str) -> _GeneratorContextManager[None]:
     """Names a stretch of host time on the timeline: `with gp.range(name)` or `@gp.range(name)`."""
+    # What a bare decorator gives it.
+    if not isinstance(name, str) and isinstance(name, FunctionType | staticmethod | classmethod):
+        raise ProfilerError(f'gp.range needs a name: write @gp.range("{name.__name__}").')
+    return _range(name)
+
+
+@contextmanager
+def _range(name: str) -> Iterator[None]:
     if not running:
         yield
         return

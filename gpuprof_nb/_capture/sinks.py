@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable
 from importlib import import_module
 
+from gpuprof_nb._files.atomic import unsaved_note
 from gpuprof_nb._files.target import Target
 from gpuprof_nb._model import Profile, ProfilerError
 from gpuprof_nb._model.joining import joined
+from gpuprof_nb._model.parts import Parts
 from . import memory_cap, native
 from .assembly.records import Records
 from .assembly.stream_parts import split_ready
@@ -54,7 +56,7 @@ class MemorySink:
             try:
                 profile.save(self._target.path)
             except ProfilerError as error:
-                self.failure = _report(error)
+                self.failure = _report(self._target, error)
                 profile.notes.append(self.failure)
 
 
@@ -65,9 +67,10 @@ class StreamSink:
     """
 
     def __init__(self, session: int, assemble: Assemble, target: Target, every_ns: int) -> None:
-        from gpuprof_nb._files.archive import Appender
+        from gpuprof_nb._files.archive.appender import Appender
 
         self._session, self._assemble, self._file = session, assemble, Appender(target.path)
+        self._target = target
         self._waiting: list[Records] = []
         self._unwritten: list[Profile] = []
         self._profile: Profile | None = None
@@ -81,25 +84,32 @@ class StreamSink:
         if last:
             self._done.set()
             self._thread.join()
-        self._write(last=last)
+        try:
+            self._write(last=last)
+        finally:
+            if last:
+                self._file.end()
 
     def profile(self) -> Profile | None:
         with self._lock:
-            if self._profile is None and (self._file.parts or self._unwritten):
+            if self._profile is None and (self._file.stream.stored or self._unwritten):
                 self._profile = self._whole()._noted(after=[self.failure] if self.failure else [])
             return self._profile
 
     def _whole(self) -> Profile:
-        from gpuprof_nb._files.loading import load_appended
-
-        try:
-            written = [load_appended(self._file)] if self._file.parts else []
-        except ProfilerError as error:
-            if not self._unwritten:
-                raise
-            lost = f"The work that was written before the file failed is missing. {error}"
-            return joined(self._unwritten)._noted(after=[lost])
-        return joined(written + self._unwritten)
+        stream = self._file.stream
+        if not self._unwritten and (not self._done.is_set() or Parts(stream.stored).is_long):
+            return stream.profile()
+        # A short run that has ended comes into memory, and so is safe from the file's fate.
+        parts, notes = [], []
+        for stored in stream.stored:
+            try:
+                parts.append(stored.fetch())
+            except ProfilerError as error:
+                if not (parts or self._unwritten) and stored is stream.stored[-1]:
+                    raise
+                notes = [f"Some of the work is missing. {unsaved_note(self._target.path, error)}"]
+        return joined(parts + self._unwritten)._noted(after=notes)
 
     def _run(self, seconds: float) -> None:
         # With no file the records wait in the collectors, as those of any other session do.
@@ -120,7 +130,7 @@ class StreamSink:
                 try:
                     return self._file.append(part, last=last)
                 except ProfilerError as error:
-                    self.failure = _report(error)
+                    self.failure = _report(self._target, error)
                 memory_cap.impose(self._session, held_bytes)
             self._unwritten.append(part)
 
@@ -142,7 +152,7 @@ def own_sink(session: int, assemble: Assemble, options: Options, _: Origin) -> S
     return MemorySink(session, assemble, options.save)
 
 
-def _report(error: ProfilerError) -> str:
-    message = f"{error} The profile is still in memory, and its save() can write it."
-    print(message, file=sys.stderr)
-    return message
+def _report(target: Target, error: ProfilerError) -> str:
+    remedy = "The profile is still in memory, and its save() can write it."
+    print(error, remedy, file=sys.stderr)
+    return f"{unsaved_note(target.path, error)} {remedy}"

@@ -3,8 +3,10 @@
 import errno
 import os
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
@@ -19,6 +21,11 @@ def write_error(path: Path, error: OSError) -> ProfilerError:
     )
 
 
+def unsaved_note(path: Path, error: ProfilerError) -> str:
+    """For a profile's notes, which may be shared, and so name no folder."""
+    return str(error).replace(str(path), path.name)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     # A link is written through, and stays a link.
@@ -27,7 +34,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         if target.exists() and not target.is_file():
             raise OSError(errno.EINVAL, "It is not a regular file")
-        with draft.open("xb") as file:
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o666
+        with open(draft, "x+b", opener=partial(os.open, mode=mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

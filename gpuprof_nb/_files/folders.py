@@ -9,13 +9,18 @@ from functools import partial
 from pathlib import Path
 
 from gpuprof_nb._analysis.ranks import Member, MergedProfile, digest_of, merged
+from gpuprof_nb._analysis.ranks.clocks import NOT_ONE_RUN, widest_gap
+from gpuprof_nb._analysis.ranks.folding import missing_ranks
 from gpuprof_nb._analysis.ranks.members import ranks_named
 from gpuprof_nb._analysis.ranks.relabelling import Numbering
-from gpuprof_nb._model import Process, Profile, ProfilerError
+from gpuprof_nb._model import TABLES, Process, Profile, ProfilerError
 from gpuprof_nb._model.joining import joined
 from gpuprof_nb._model.progress import progress_bar
+from gpuprof_nb._model.schema import tables_of
 from gpuprof_nb._model.units import listed
+from .cycles import Cycle, joined_cycles
 from .imported import NO_WORK
+from .plausibility import UNRECORDED, unrecorded_launches
 
 _Load = Callable[[Path], Profile]
 _RANK_IN_NAME = re.compile(r"rank[-_]?(\d{1,9})(?!\d)", re.IGNORECASE)
@@ -27,7 +32,7 @@ _ROCPROF = re.compile(
     r"(.*?)(kernel_trace|counter_collection|memory_copy_trace|(?:hip|hsa|marker|rccl)_api_trace"
     r"|pc_sampling_\w+)\.csv(?:\.gz)?"
 )
-_NAMED = 5
+_NAMED, _MOST_LEVELS = 5, 5
 
 
 @dataclass(frozen=True)
@@ -36,19 +41,37 @@ class _Found:
     member: Member
     ranked: bool
     """Whether the content or the name gave its rank."""
+    cycle: Cycle | None = None
 
 
 def load_folder(folder: Path, load: _Load) -> Profile:
-    entries = sorted(folder.iterdir(), key=_natural_order)
-    strays = [path for path in entries if _STRAY.search(path.name) or not path.is_file()]
-    notes = [f"Skipped what is no rank's profile: {_names(strays)}."] if strays else []
-    found = _read(sorted({*entries} - {*strays}, key=_natural_order), load, notes)
+    found: list[_Found] = []
+    notes: list[str] = []
+    folders = [folder]
+    # Tools nest their output, as in plugins/profile/RUN. The first level with a profile is read.
+    for _ in range(_MOST_LEVELS):
+        entries = [path for each in folders for path in sorted(each.iterdir(), key=_natural_order)]
+        files = [path for path in entries if path.is_file() and not _STRAY.search(path.name)]
+        if found := _read(files, load, notes, folder):
+            if strays := sorted({*entries} - {*files}, key=_natural_order):
+                notes.insert(0, f"Skipped what is no rank's profile: {_names(strays)}.")
+            break
+        folders = [path for path in entries if _is_searched(path)]
     unranked = [each.path for each in found if not each.ranked]
     if 0 < len(unranked) < len(found):
         # Beside the ranks' own files, these are likely to be exports of them.
         notes.append(f"Skipped what names no rank: {_names(unranked)}.")
         found = [each for each in found if each.ranked]
-    return _merged(found, notes, f"Cannot load {folder}. It holds no profile.")
+    whole = _merged(found, notes, f"Cannot load {folder}. It holds no profile.")
+    if len(whole._members) > 1:
+        return whole
+    own = whole.rank(whole._members[0].process.rank)
+    return own._noted([*whole._own_notes, *missing_ranks(whole._members)])
+
+
+def _is_searched(path: Path) -> bool:
+    is_hidden = path.name.startswith((".", "__"))
+    return path.is_dir() and not is_hidden and os.access(path, os.R_OK | os.X_OK)
 
 
 def load_files(paths: Sequence[Path], load: _Load) -> Profile:
@@ -60,7 +83,9 @@ def load_files(paths: Sequence[Path], load: _Load) -> Profile:
     return _merged(_read(paths, load, notes), notes, "Cannot load the list. It has no profile.")
 
 
-def _read(paths: Sequence[Path], load: _Load, notes: list[str]) -> list[_Found]:
+def _read(
+    paths: Sequence[Path], load: _Load, notes: list[str], root: Path | None = None
+) -> list[_Found]:
     """In the order in which they are preferred, should two have one rank."""
     stated: list[_Found] = []
     others, earlier_merges = [], []
@@ -78,16 +103,42 @@ def _read(paths: Sequence[Path], load: _Load, notes: list[str]) -> list[_Found]:
             earlier_merges += [_Found(files[0], member, True) for member in profile._members]
             notes += profile._own_notes
         elif process := profile._process:
-            stated.append(_Found(files[0], Member(process, digest_of(profile), fetch), True))
+            member = Member(process, digest_of(profile), fetch)
+            stated.append(_Found(files[0], member, True, Cycle.of(files[0], profile)))
         else:
-            named = _RANK_IN_NAME.search(files[0].name)
+            words = files[0].relative_to(root or files[0].parent).parts
+            named = next(filter(None, map(_RANK_IN_NAME.search, words[::-1])), None)
             member = Member(Process(int(named[1]) if named else 0), digest_of(profile), fetch)
-            others.append(_Found(files[0], member, bool(named)))
+            others.append(_Found(files[0], member, bool(named), Cycle.of(files[0], profile)))
         del profile
-    return [*stated, *others, *earlier_merges]
+    return [*_by_cycles(stated), *_by_cycles(others), *earlier_merges]
 
 
-def _merged(found: list[_Found], notes: list[str], if_none: str) -> Profile:
+def _by_cycles(found: list[_Found]) -> list[_Found]:
+    processes: list[list[_Found]] = []
+    alike: dict[object, list[list[_Found]]] = defaultdict(list)
+    for each in found:
+        rivals = alike[each.ranked, each.member.process.rank, each.cycle and each.cycle.writer]
+        for earlier in rivals:
+            if each.cycle and each.cycle.goes_with([one.cycle for one in earlier if one.cycle]):
+                earlier.append(each)
+                break
+        else:
+            processes.append([each])
+            rivals += [processes[-1]] if each.cycle and each.cycle.writer else []
+    return [cycles[0] if len(cycles) == 1 else _as_one(cycles) for cycles in processes]
+
+
+def _as_one(cycles: list[_Found]) -> _Found:
+    fetch = partial(_load_cycles, [each.member.fetch for each in cycles])
+    return replace(cycles[0], member=Member(cycles[0].member.process, digest_of(fetch()), fetch))
+
+
+def _load_cycles(fetches: Sequence[Callable[[], Profile]]) -> Profile:
+    return joined_cycles([fetch() for fetch in fetches])
+
+
+def _merged(found: list[_Found], notes: list[str], if_none: str) -> MergedProfile:
     if not found:
         raise ProfilerError(" ".join([if_none, *notes[:_NAMED]]))
     members: dict[int, Member] = {}
@@ -136,11 +187,20 @@ def _load_process(paths: Sequence[Path], load: _Load) -> Profile:
     if len(parts) == 1:
         return parts[0]
     whole, timed = joined(parts), [part for part in parts if part.end_ns]
-    worked = any(NO_WORK not in part.notes for part in parts)
+    worked = any(len(table) for table in (whole.kernels, whole.transfers, whole.samples))
+    # Each file has said what it lacks, which another of them may have.
+    notes = [note for note in whole.notes if not (worked and note == NO_WORK)]
+    notes = [note for note in notes if UNRECORDED not in note] + unrecorded_launches(
+        tables_of(whole)
+    )
+    spans = sorted((part.start_ns, part.end_ns) for part in timed)
+    if gap := widest_gap(spans):
+        notes.append(f"The times in one process's files lie {gap[1]} apart. {NOT_ONE_RUN}")
     return replace(
         whole,
+        _windows=TABLES["windows"].of_rows(spans if gap else []),
         start_ns=min((part.start_ns for part in timed), default=0),
-        notes=[note for note in whole.notes if not (worked and note == NO_WORK)],
+        notes=notes,
     )
 
 

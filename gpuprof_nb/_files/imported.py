@@ -1,24 +1,26 @@
 """Makes a whole profile from the parts of one that another tool's file has."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from gpuprof_nb._analysis.occupancy import occupancy_notes, with_occupancy
+from gpuprof_nb._analysis.occupancy.columns import has_stated_occupancy
 from gpuprof_nb._model import TABLES, Array, Device, Profile, Table, Text
 from gpuprof_nb._model.groups import rows_of
 from gpuprof_nb._model.joining import keep_rows
 from gpuprof_nb._model.runtimes import COPIES_AND_BLOCKS, SYNCHRONISES, layers_of_calls
-from gpuprof_nb._model.schema import SIZE, TEXT, ColumnType, as_fields
+from gpuprof_nb._model.schema import INT32, SIZE, TEXT, ColumnType, as_fields
 from gpuprof_nb._model.table import Column, masked
 from gpuprof_nb._model.waits import waited
+from . import plausibility
 
 Columns = dict[str, Column]
 NO_TIMES = "The file has no times, so every kernel starts and ends at 0 and counts as taking none."
 
 # Any difference of two such times fits in 64 bits.
 _MOST_NS = 1 << 62
+_WORK = ("kernels", "transfers", "samples")
 NO_WORK = "The file holds no GPU work. It may have been recorded with GPU tracing off."
 
 
@@ -32,19 +34,12 @@ def profile_of(
         table = tables[name]
         if "device" in table and (lost := np.ma.count_masked(table["device"])):
             notes.append(f"{lost:,} of the {name} name no device, and are shown on device 0.")
-        types = TABLES[name].columns
+        types = {"rank": INT32, **TABLES[name].columns}
         tables[name] = Table({n: _typed(c, types.get(n, SIZE)) for n, c in table._columns.items()})
     if "counters" in tables:
         keep_rows(tables, "counters", np.flatnonzero(np.isfinite(tables["counters"]["value"])))
     tidy = {name: table._columns for name, table in tables.items()}
     return imported_profile(tidy, devices, list(dict.fromkeys(notes)))
-
-
-def with_stated(profile: Profile, kernels: Columns, names: Sequence[str]) -> Profile:
-    """Puts back the occupancy columns that the file states, in place of those worked out."""
-    rows = _timed_rows("kernels", Table(kernels), [])
-    stated = {name: kernels[name][rows] for name in names if name in kernels}
-    return replace(profile, kernels=profile.kernels._with(**stated))
 
 
 def small_ids(ids: Array) -> Array:
@@ -93,22 +88,55 @@ def completed(name: str, columns: Mapping[str, Column]) -> Table:
 
 
 def imported_profile(
-    tables: Mapping[str, Mapping[str, Column]], devices: Sequence[Device], notes: Sequence[str]
+    tables: Mapping[str, Mapping[str, Column]],
+    devices: Sequence[Device],
+    notes: Sequence[str],
+    *,
+    zero_ns: int = 0,
+    if_no_work: str = NO_WORK,
 ) -> Profile:
-    whole = {name: completed(name, tables.get(name, {})) for name in TABLES}
+    """`zero_ns` is what a time of 0 in the file has become."""
+    whole, notes = {name: completed(name, tables.get(name, {})) for name in TABLES}, list(notes)
+    unrecorded = plausibility.unrecorded_launches(whole)
+    dropped = plausibility.drop_untimed(whole, zero_ns, notes)
+    plausibility.cut_overruns(whole, notes)
     spans = [table for table in whole.values() if "start_ns" in table and len(table)]
-    whole["kernels"] = with_occupancy(whole["kernels"], devices)
+    start = min((int(table["start_ns"].min()) for table in spans), default=0)
+    end = max((int(table["end_ns"].max()) for table in spans), default=0)
+    whole["windows"] = plausibility.observed_window(whole, start, end, notes)
+    whole["kernels"] = _with_occupancy(whole["kernels"], devices)
     whole["waits"] = _waits(whole["calls"], whole["transfers"])
-    notes = [*notes, *occupancy_notes(whole["kernels"], devices)]
-    if not any(len(whole[name]) for name in ("kernels", "transfers", "samples")):
-        notes.append(NO_WORK)
+    notes += [*unrecorded, *occupancy_notes(whole["kernels"], devices)]
+    if not (unrecorded or dropped or any(len(whole[name]) for name in _WORK)):
+        notes.append(if_no_work)
     return Profile(
         **as_fields(whole),
-        start_ns=min((int(table["start_ns"].min()) for table in spans), default=0),
-        end_ns=max((int(table["end_ns"].max()) for table in spans), default=0),
+        start_ns=start,
+        end_ns=end,
         devices=list(devices),
+        dropped=dropped,
         notes=notes,
     )
+
+
+def _with_occupancy(kernels: Table, devices: Sequence[Device]) -> Table:
+    """What the file states comes before what is worked out."""
+    ours, stated = with_occupancy(kernels, devices), ~np.ma.getmaskarray(kernels["occupancy"])
+    if (bound := has_stated_occupancy(kernels) & np.ma.getmaskarray(kernels["registers"])).any():
+        ours = ours._with(
+            occupancy=np.ma.masked_where(bound, ours["occupancy"]),
+            waves=np.ma.masked_where(bound, ours["waves"]),
+        )
+        stated |= bound
+    columns: Columns = {
+        name: np.ma.where(np.ma.getmaskarray(kernels[name]), ours[name], kernels[name])
+        for name in ("occupancy", "waves", "unit_fill")
+        if np.ma.count(kernels[name])
+    }
+    if stated.any():
+        limits = np.where(stated, kernels["occupancy_limit"], ours["occupancy_limit"])
+        columns["occupancy_limit"] = Text.of(limits)
+    return ours._with(**columns)
 
 
 def _waits(calls: Table, transfers: Table) -> Table:

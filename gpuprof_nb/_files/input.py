@@ -34,6 +34,25 @@ class Input:
         with path.open("rb") as file:
             self._zipped = file.read(2) == _GZIP
 
+    def check_size(self) -> None:
+        if (size := self.path.stat().st_size) > MOST_BYTES:
+            raise self.error(
+                f"It has {size >> 30:,} GiB, and the most that is read is {MOST_BYTES >> 30} GiB. "
+                "Split it, or record a shorter run."
+            )
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        """Explains the machine's failures, which are no fault of the content."""
+        try:
+            yield
+        except OSError as error:
+            raise self.error(f"{error.strerror or error}.") from None
+        except MemoryError:
+            raise self.error(
+                "Memory ran out, though the file may be sound. Free some, or use a larger machine."
+            ) from None
+
     def error(self, problem: str) -> ProfilerError:
         """`problem` gives the cause and the fix, as sentences."""
         return ProfilerError(f"Cannot load {self._shown_as}. {problem}")

@@ -1,12 +1,14 @@
 """Opens a profile in whichever format its content shows."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
 from gpuprof_nb._model import Profile, ProfilerError
-from . import archive, chrome, databases, delimited, embedded
+from . import archive, chrome, databases, delimited, embedded, unread
+from .exporters import read_report
 from .folders import load_files, load_folder
 from .input import Input
 
@@ -16,12 +18,6 @@ _KNOWN = (
     "gpuprof-nb opens .gpuprof, notebooks, Chrome trace JSON, rocprof and Nsight Compute CSV, "
     "rocpd and Nsight Systems SQLite, and .occupancy files."
 )
-# What these tools write first can be read only by the tools themselves.
-_CLOSED = {
-    ".nsys-rep": 'Run "nsys export --type sqlite" on it, and load the result.',
-    ".ncu-rep": 'Run "ncu --import FILE --csv" on it, and load the result.',
-    ".pftrace": "Record it as JSON, CSV or rocpd instead.",
-}
 
 
 def load(path: _Path | Iterable[_Path], name: str | None = None) -> Profile:
@@ -37,9 +33,12 @@ def load(path: _Path | Iterable[_Path], name: str | None = None) -> Profile:
         raise ProfilerError(f"Cannot load {error.filename}: {error.strerror or error}.") from None
 
 
-def load_appended(file: archive.Appender) -> Profile:
-    """The parts that were written, without whatever a failed write left behind them."""
-    return _load_with(file.path, lambda source: archive.read(source, file.parts))
+def load_to_show(path: Path) -> Profile:
+    """As `load`, but the events of a long stream stay in the file."""
+    with suppress(OSError):
+        if path.is_file() and (source := Input(path)).is_plain and archive.recognises(source):
+            return archive.read_if_long(source) or load(path)
+    return load(path)
 
 
 def _as_path(given: _Path) -> Path:
@@ -53,19 +52,15 @@ def _as_path(given: _Path) -> Path:
 
 
 def _load_file(file: Path, name: str | None = None) -> Profile:
-    return _load_with(file, lambda source: _read(source, name))
-
-
-def _load_with(file: Path, read: Callable[[Input], Profile]) -> Profile:
+    if file.exists() and not file.is_file():
+        raise ProfilerError(f"Cannot load {file}. It is not a regular file. Name one.")
     try:
-        if file.exists() and not file.is_file():
-            raise ProfilerError(f"Cannot load {file}. It is not a regular file. Name one.")
         source = Input(file)
-        profile = read(source)
     except OSError as error:
         raise ProfilerError(f"Cannot load {file}: {error.strerror or error}.") from None
-    except MemoryError:
-        raise ProfilerError(f"Cannot load {file}: memory ran out. Use a larger machine.") from None
+    with source.errors():
+        source.check_size()
+        profile = _read(source, name)
     return profile._noted(source.notes)
 
 
@@ -77,7 +72,11 @@ def _read(source: Input, name: str | None) -> Profile:
     if not source.head:
         raise source.error("It is empty. The tool that wrote it may not have finished.")
     for form in _FORMATS:
-        if form.recognises(source):
+        # A table of "nsys stats" has columns that would pass for our own.
+        if form.recognises(source) and not (form is delimited and unread.description(source)):
             profile: Profile = form.read(source)
             return profile
-    raise source.error(f"Its format is not known. {_CLOSED.get(source.path.suffix, _KNOWN)}")
+    if exported := read_report(source, lambda export: _read(export, None)):
+        return exported
+    problem = unread.description(source) or delimited.diagnosis(source)
+    raise source.error(problem or f"Its format is not known. {_KNOWN}")

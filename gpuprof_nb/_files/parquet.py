@@ -35,11 +35,21 @@ def write_parquet(table: Table, file: BinaryIO | pa.NativeFile) -> None:
     )
 
 
+def arrow_copy(data: bytes) -> pa.Buffer:
+    """Arrow's threads may let go of their input late. If that is Python's memory and Python is
+    exiting by then, the process aborts.
+    """
+    buffer = pa.allocate_buffer(len(data))
+    memoryview(buffer).cast("B")[:] = data
+    return buffer
+
+
 def open_parquet(data: bytes) -> pq.ParquetFile:
-    schema = pq.read_schema(pa.BufferReader(data))
+    buffer = arrow_copy(data)
+    schema = pq.read_schema(pa.BufferReader(buffer))
     text = [field.name for field in schema if pa.types.is_string(field.type)]
     return pq.ParquetFile(
-        pa.BufferReader(data), read_dictionary=text, page_checksum_verification=True
+        pa.BufferReader(buffer), read_dictionary=text, page_checksum_verification=True
     )
 
 
@@ -82,7 +92,7 @@ def _numbers(array: Any) -> Array:
         raise ValueError(f"a column has the type {kind}")
     letter = "f" if pa.types.is_floating(kind) else "i" if pa.types.is_signed_integer(kind) else "u"
     values = np.frombuffer(
-        array.buffers()[1], f"{letter}{kind.byte_width}", array.offset + len(array)
+        array.buffers()[1], f"{letter}{kind.bit_width // 8}", array.offset + len(array)
     )
     return values[array.offset :]
 

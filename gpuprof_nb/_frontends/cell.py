@@ -28,11 +28,7 @@ class Cell:
         """`heading` is the line above the body, or "" if the body starts on line 1."""
         __tracebackhide__ = True
         above = [heading] if heading else []
-        lines = [*above, *body.rstrip().split("\n")]
-        # IPython drops leading blank lines, which the editor counts.
-        blank = list(takewhile(lambda line: not line.strip(), lines[len(above) :]))
-        source = "".join(f"#{line}\n" for line in above) + "\n" * len(blank)
-        source += _in_step(shell.transform_cell(body), lines[len(above) + len(blank) :])
+        source, lines = python_of(shell, heading, body)
         # Named after the whole cell, as the notebook's debugger expects.
         whole = "\n".join([*above, body])
         file = shell.compile.cache(source, _cell_number(shell), raw_code=whole)
@@ -41,7 +37,12 @@ class Cell:
 
         flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if shell.autoawait else 0
         with shell.compile.extra_flags(flags):
-            codes = [shell.compile(part, file, mode) for part, mode in _parts(tree.body, shell)]
+            parts = _parts(tree.body, shell)
+            try:
+                codes = [shell.compile(part, file, mode) for part, mode in parts]
+            except SyntaxError:
+                # IPython compiles each statement alone, which allows a late `from __future__`.
+                codes = [shell.compile(part, file, mode) for part, mode in _one_by_one(parts)]
         origin = Origin(file, codes, lines, range(len(above) + 1, len(lines) + 1))
         return cls(origin, bool(tree.body) and _ends_in_semicolon(source))
 
@@ -65,6 +66,16 @@ class Cell:
                 with awaiting(code, value):
                     value = await value
         return None if self.silenced else value
+
+
+def python_of(shell: InteractiveShell, heading: str, body: str) -> tuple[str, list[str]]:
+    """The cell as Python, and its lines as they were typed. The two have the same line numbers."""
+    above = [heading] if heading else []
+    typed = body.rstrip().split("\n")
+    # IPython drops leading blank lines, which the editor counts.
+    blank = len(list(takewhile(lambda line: not line.strip(), typed)))
+    source = "".join(f"#{line}\n" for line in above) + "\n" * blank
+    return source + _in_step(shell.transform_cell(body), typed[blank:]), [*above, *typed]
 
 
 def _in_step(python: str, typed: list[str]) -> str:
@@ -111,6 +122,15 @@ def _parts(body: list[ast.stmt], shell: InteractiveShell) -> list[tuple[Any, str
     if returned and isinstance(last, ast.Expr):
         parts.append((ast.Expression(last.value), "eval"))
     return parts
+
+
+def _one_by_one(parts: list[tuple[Any, str]]) -> list[tuple[Any, str]]:
+    (whole, mode), *last = parts
+    alone = (
+        ast.Interactive([each]) if mode == "single" else ast.Module([each], [])
+        for each in whole.body
+    )
+    return [*((part, mode) for part in alone), *last]
 
 
 def _assigned_name(statement: ast.stmt | None) -> str | None:

@@ -1,11 +1,17 @@
 """Makes users' text short and printable. Escaping it for markup is each view's job."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import zip_longest
 
 _NAME_WIDTH = 72
-# numba puts its compiler flags in ABI tags.
-_ROUTINE = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
+_WORD_WIDTH, _MOST_WORDS = 24, 3
+# numba puts its compiler flags in ABI tags, and ROCm names a kernel for its descriptor, ".kd".
+_ROUTINE = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]| ?\[clone \.kd\]$|\.kd$")
+_BRACKET_OR_SPACE = re.compile(r"[()< ]|(?<!-)>")
+_WORD = re.compile(r"[^\W_]+")
 _FUNCTION = re.compile(r"(?:void )?(?:\w+::)*(\w+)([<(].*)", re.DOTALL)
 _INNERMOST_PARENTHESES = re.compile(r"\([^()]*\)")
 _UNQUALIFIED = re.compile(r"\b[A-Za-z_]\w*\b(?!::)")
@@ -31,9 +37,53 @@ def clipped(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-@lru_cache(maxsize=1024)
+def short_names(kernels: Iterable[str]) -> Mapping[str, str]:
+    """The short name of each. Where some would read the same, brackets tell them apart."""
+    return _short_names(tuple(dict.fromkeys(kernels)))
+
+
+@lru_cache(maxsize=4)
+def _short_names(kernels: tuple[str, ...]) -> Mapping[str, str]:
+    alike = defaultdict(list)
+    for kernel in kernels:
+        alike[short_name(kernel)].append(kernel)
+    shown, taken = {}, set(alike)
+    for short, names in alike.items():
+        if len(names) == 1:
+            shown[names[0]] = short
+            continue
+        differences = _differences({name: _WORD.findall(name) for name in sorted(names)})
+        for number, (name, words) in enumerate(differences.items(), 1):
+            label = f"{short} [{', '.join(words)}]"
+            while label in taken or not words:
+                words = [*words, f"#{number}"]
+                label = f"{short} [{', '.join(words)}]"
+            taken.add(label)
+            shown[name] = label
+    return shown
+
+
+def _differences(
+    words: Mapping[str, Sequence[str]], most: int = _MOST_WORDS
+) -> dict[str, list[str]]:
+    """For each name, the words at which it parts from the others."""
+    columns = zip_longest(*words.values(), fillvalue="")
+    parting = next((column for column in columns if len(set(column)) > 1), None) if most else None
+    if parting is None:
+        return {name: [] for name in words}
+    branches: dict[str, dict[str, Sequence[str]]] = defaultdict(dict)
+    for name, word in zip(words, parting, strict=True):
+        branches[word][name] = words[name]
+    return {
+        name: [*filter(None, [clipped(word, _WORD_WIDTH)]), *later]
+        for word, branch in branches.items()
+        for name, later in _differences(branch, most - 1).items()
+    }
+
+
+@lru_cache(maxsize=4096)
 def short_name(kernel: str) -> str:
-    """A kernel's name without namespaces, parameters or routine template arguments."""
+    """Without a return type, namespaces, parameters or routine template arguments."""
     name = _abridged(_ROUTINE.sub("", kernel))
     if len(name) > _NAME_WIDTH:
         # Generated names tend to differ at the end, so the middle is what goes.
@@ -42,8 +92,24 @@ def short_name(kernel: str) -> str:
     return clipped(name, _NAME_WIDTH)
 
 
+def _without_return_type(name: str) -> str:
+    """Only a template's name has one. It ends at the last space outside all brackets."""
+    if name.startswith("void "):
+        return name
+    start = angles = parentheses = 0
+    for found in _BRACKET_OR_SPACE.finditer(name):
+        mark = found[0]
+        if mark == "(" and not (angles or parentheses) and name[found.start() - 1] == ">":
+            return name[start:]
+        parentheses += (mark == "(") - (mark == ")")
+        if not parentheses:
+            angles += (mark == "<") - (mark == ">")
+            start = found.end() if mark == " " and not angles else start
+    return name[start:] if name.endswith(">") and "::" in name[:start] else name
+
+
 def _abridged(name: str) -> str:
-    match = _FUNCTION.fullmatch(name)
+    match = _FUNCTION.fullmatch(_without_return_type(name))
     if not match or not name.endswith((")", ">")):
         return name
     function, arguments = match.groups()

@@ -19,7 +19,8 @@ class Report:
         self.lines, self.tree = by_line(self.sites, times), times.tree
         self.costs = times.costs() if len(profile._frames) else {}
         """Each frame's own."""
-        self.busy_ns, self.findings = usage.busy_ns, findings_of(usage, times)
+        self.busy_ns, self.observed_ns = usage.busy_ns, usage.observed_ns
+        self.findings = findings_of(usage, times)
 
     @cached_property
     def timeline(self) -> Timeline:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, cast
 
 from gpuprof_nb._model import Profile
+from gpuprof_nb._model.parts import long_parts
 from .report import Report
 from .section import Section, as_markdown, as_text
 from .sections import declared, sections_of
@@ -22,6 +23,13 @@ def result_of(profile: Profile) -> tuple[list[Section], Report | None]:
         from .ranks import overview_of
 
         return overview_of(cast("MergedProfile", profile)), None
+    if stored := long_parts(profile):
+        from gpuprof_nb._analysis.long_run import long_run
+        from .long_run import totals_of
+
+        run = long_run(profile, stored)
+        report = Report(run.stretch)
+        return [*totals_of(profile, run), *sections_of(report)], report
     report = Report(profile)
     return sections_of(report), report
 

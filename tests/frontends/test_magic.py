@@ -79,7 +79,7 @@ def test_the_magic_can_be_called_as_a_function(notebook):
     assert notebook["x"] == 1
 
 
-def test_a_syntax_error_has_the_editors_line_and_nothing_runs(notebook):
+def test_a_syntax_error_has_the_editors_line_and_nothing_runs(notebook, capsys):
     error = notebook.attempt("%%gpuprofile\nran = True\n\nif").error_in_exec
     assert (type(error), error.lineno) == (SyntaxError, 4)
     assert "ran" not in notebook

@@ -12,7 +12,7 @@ from paths import DATA
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.ranks import Member, digest_of, merged
-from gpuprof_nb._files.archive import Appender
+from gpuprof_nb._files.archive.appender import Appender
 from gpuprof_nb._frontends.cli import main
 from gpuprof_nb._model import TABLES, Process, Table, Text, schema
 from gpuprof_nb._model.joining import joined

@@ -3,10 +3,13 @@ import dataclasses
 import made_profiles as made
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gpuprof_nb._model import Device, Profile, Table, Text
-from gpuprof_nb._model.names import short_name
+from gpuprof_nb._model.names import short_name, short_names
 from gpuprof_nb._model.units import duration, percent
+from gpuprof_nb._views.explorer.selection import matching
 from gpuprof_nb._views.result import result_text
 
 
@@ -107,12 +110,30 @@ def test_shares_are_not_rounded_to_all_or_nothing():
         ("void (anonymous namespace)::tile<float, 32>(float const*)", "tile<float, 32>"),
         ("void lib::each<4, lib::Add<float>, std::array<char*, 3> >(int)", "each<Add>"),
         ("void lib::each<4, lib::clamp(lib::Iter&)::{lambda(float)#1}>(int)", "each<clamp>"),
+        ("enable_if<!T7, void>::type lib::gemv<int, 7>(T13)", "gemv<int, 7>"),
+        ("std::enable_if<!(a > b), void>::type gemv<Params>(int)", "gemv<Params>"),
+        ("unsigned int count<Rows>(int)", "count<Rows>"),
+        ("void ck::entry<Fwd>(int) [clone .kd]", "entry<Fwd>"),
+        ("fill.kd", "fill"),
         ("my kernel (second try)", "my kernel (second try)"),
         ("a" * 100 + "_nt", "a" * 47 + "…" + "a" * 21 + "_nt"),
     ],
 )
 def test_short_names_keep_what_tells_kernels_apart(name, short):
     assert short_name(name) == short
+
+
+def test_kernels_that_would_read_the_same_are_told_apart_and_found_as_shown():
+    names = [f"void each<4, Fill<{kind}>>(int)" for kind in ("float", "long")] + ["f(a*)", "f(a&)"]
+    shown = ["each<Fill> [float]", "each<Fill> [long]", "f [#2]", "f [#1]"]
+    kernels = table("kernels", names, range(4), range(1, 5))
+    assert all(f"  {name}\n" in f"{profile(5, kernels=kernels)!r}\n" for name in shown)
+    assert [matching(kernels, name).tolist() for name in shown] == [[0], [1], [2], [3]]
+
+
+@given(st.sets(st.text("ab<>(), :[]#1", max_size=12)))
+def test_no_two_short_names_are_alike(names):
+    assert len(set(short_names(names).values())) == len(names)
 
 
 def test_a_table_shows_masked_values_as_missing():

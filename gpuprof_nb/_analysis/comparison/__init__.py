@@ -5,6 +5,7 @@ from ..lines import on_device
 from .cases import cases_of
 from .caveats import caveats
 from .counters import by_counter
+from .filters import like_for_like
 from .host import by_host
 from .kernels import by_kernel
 from .lines import by_line
@@ -20,17 +21,18 @@ class Changes:
 
     def __init__(self, a: Profile, b: Profile) -> None:
         self.a, self.b = a, b
-        both = [a, b]
+        both, filter_notes, comparable = like_for_like(a, b)
         on_gpus = all(device.kind == "gpu" for profile in both for device in profile.devices)
         floor, least_ns = _GPU_FLOORS if on_gpus else _OTHER_FLOORS
         self._floor = floor
         cases = [
             [cases_of(work, least_ns) for work in (each.kernels, each.transfers)] for each in both
         ]
-        self.totals = totals(both, cases, floor)
-        self.kernels = by_kernel([a.summary(), b.summary()], [side[0] for side in cases], floor)
+        self.totals = totals(both, cases, floor, comparable=comparable)
+        summaries = [each.summary() for each in both]
+        self.kernels = by_kernel(summaries, [side[0] for side in cases], floor)
         lines = [each.lines(host=True) for each in both]
         self.lines = by_line([*map(on_device, lines)], cases, floor)
         self.host = by_host(both, lines)
         self.counters = by_counter(both, floor)
-        self.notes = caveats(a, b, self.kernels, self.counters)
+        self.notes = filter_notes + caveats(a, b, self.kernels, self.counters)

@@ -10,12 +10,16 @@ from .noise import UNKNOWN, Estimate, change, judge, noise_columns
 WALL, BUSY, KERNELS = range(3)
 
 
-def totals(profiles: list[Profile], cases: list[list[Cases]], floor: float) -> Table:
+def totals(
+    profiles: list[Profile], cases: list[list[Cases]], floor: float, *, comparable: bool
+) -> Table:
     (a_ns, a), (b_ns, b) = (_side(*side) for side in zip(profiles, cases, strict=True))
     answers, margin = judge(a, b, floor, np.ma.filled(b_ns - a_ns, 0))
     answers[np.ma.getmaskarray(b_ns - a_ns)] = UNKNOWN
     if any(replayed(kernels.runs).any() for kernels, _ in cases):
         answers[:] = UNKNOWN
+    if not comparable:
+        answers[[BUSY, KERNELS]] = UNKNOWN
     return Table(
         {
             "name": Text.of(["wall", "busy", "kernels"]),

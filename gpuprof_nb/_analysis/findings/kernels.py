@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuprof_nb._model import Array, Device, Profile, Table
 from gpuprof_nb._model.intervals import covered_within, shared
-from gpuprof_nb._model.names import short_name
+from gpuprof_nb._model.names import short_name, short_names
 from gpuprof_nb._model.units import counted, duration, percent
 from ..activity import communicates
 from ..counters import columns_by_name, counters_by_name, limit_by_name
@@ -69,7 +69,8 @@ class _Kernels:
         totals = np.bincount(codes, stakes)
         for code in np.argsort(-totals)[: min(_MOST, np.count_nonzero(totals))]:
             own = codes == code
-            yield short_name(self.names.values[code]), rows[own], self.place(rows[own], stakes[own])
+            name = short_names(self.names.values)[self.names.values[code]]
+            yield name, rows[own], self.place(rows[own], stakes[own])
 
     def place(self, rows: Array, stakes: Array) -> Place:
         return place(stakes, self.table["line"], self.table["start_ns"], self.table["end_ns"], rows)

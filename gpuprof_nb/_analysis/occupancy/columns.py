@@ -46,10 +46,10 @@ def occupancy_notes(kernels: Table, devices: Iterable[Device]) -> list[str]:
         if device.kind != "gpu" or not device._limits:
             continue
         rows = rows_on(kernels, device)
-        unknown = np.ma.getmaskarray(kernels["occupancy"])[rows]
-        if len(unknown) and not unit_of(device):
+        bound = occupancy_is_bound(kernels)[rows]
+        if len(bound) and not unit_of(device):
             notes.append(f"There is no occupancy for {device.name}, whose limits are not known.")
-        elif (np.ma.getmaskarray(kernels["registers"])[rows] & ~unknown).any():
+        elif bound.any():
             notes.append(
                 f"Occupancy on {device.name} is an upper bound, and waves a lower bound: the "
                 "runtime does not report registers, so they are taken to set no limit."
@@ -65,7 +65,13 @@ def occupancy_is_bound(kernels: Table) -> Array:
     """The runs whose occupancy was worked out without knowing their registers."""
     unknown = np.ma.getmaskarray
     bound: Array = unknown(kernels["registers"]) & ~unknown(kernels["occupancy"])
-    return bound
+    return bound & ~has_stated_occupancy(kernels) if bound.any() else bound
+
+
+def has_stated_occupancy(kernels: Table) -> Array:
+    """Nsight Compute may state it with no registers. Its runs are given no bound in its place."""
+    stated: Array = kernels["replayed"] & kernels._text("backend").equals("cuda")
+    return stated
 
 
 def bound_names(kernels: Table, codes: Array) -> Array:

@@ -4,17 +4,19 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 
 from gpuprof_nb._model import Array, Table
-from gpuprof_nb._model.units import duration
+from gpuprof_nb._model.units import counted, duration
 from .members import Member, ranks_named
 
 # Every rank needs every other's data to finish these, so they end together.
 _SYMMETRIC = re.compile(r"all_?reduce|all_?gather|reduce_?scatter", re.IGNORECASE)
 _LEAST_MATCHES = 3
-_TOGETHER_NS = 1_000_000
+NOT_ONE_RUN = "Either the clocks differ, or these files are not of one run."
+_TOGETHER_NS, _HOUR_NS = 1_000_000, 3600 * 10**9
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,30 @@ def aligned(members: Sequence[Member]) -> tuple[list[Offset], list[str]]:
         )
         for method, ranks in by_method.items()
     ]
-    return [offsets[member.process.rank] for member in members], notes
+    in_order = [offsets[member.process.rank] for member in members]
+    return in_order, notes + _far_apart(members, in_order)
+
+
+def _far_apart(members: Sequence[Member], offsets: Sequence[Offset]) -> list[str]:
+    spans = sorted(
+        (each.digest.start_ns + offset.ns, each.digest.end_ns + offset.ns, each.process.rank)
+        for each, offset in zip(members, offsets, strict=True)
+        if each.digest.timed and each.digest.end_ns
+    )
+    if not (found := widest_gap([span[:2] for span in spans])):
+        return []
+    later = ranks_named(rank for *_, rank in spans[found[0] :])
+    return [f"The times of {later} are {found[1]} after the others'. {NOT_ONE_RUN}"]
+
+
+def widest_gap(spans: Sequence[tuple[int, int]]) -> tuple[int, str] | None:
+    """If sorted spans lie an hour or more apart: the first after the gap, and its length."""
+    reach = accumulate((end for _, end in spans), max)
+    gaps = [later[0] - end for later, end in zip(spans[1:], reach, strict=False)]
+    if (hours := max(gaps, default=0) / _HOUR_NS) < 1:
+        return None
+    length = counted(round(hours / 24), "day") if hours >= 48 else counted(round(hours), "hour")
+    return gaps.index(max(gaps)) + 1, length
 
 
 _NOTES = {

@@ -14,12 +14,14 @@ from .stragglers import straggler
 
 def folded_findings(members: Sequence[Member], offsets: Sequence[Offset]) -> list[Finding]:
     """The time at stake in a folded finding is the mean over the ranks that ran anything."""
-    alike: dict[tuple[str, int], list[tuple[Finding, int, int]]] = defaultdict(list)
+    alike: dict[tuple[str, int, str], list[tuple[Finding, int, int]]] = defaultdict(list)
     for member, offset in zip(members, offsets, strict=True):
         for finding in member.digest.findings:
-            alike[finding.kind, finding.line].append((finding, member.process.rank, offset.ns))
+            key = finding.kind, finding.line, finding.title
+            alike[key].append((finding, member.process.rank, offset.ns))
     working = sum(1 for member in members if member.digest.activity.busy_ns) or 1
-    run = max(member.digest.activity.observed_ns for member in members)
+    spans = {member.process.rank: member.digest.activity.observed_ns for member in members}
+    run, busy = max(spans.values()), max(member.digest.activity.busy_ns for member in members)
     slowest = straggler(members, offsets)
     found = [slowest[1]] if slowest else []
     for cases in alike.values():
@@ -28,7 +30,9 @@ def folded_findings(members: Sequence[Member], offsets: Sequence[Offset]) -> lis
         if slowest and worst.kind == "exposed_communication":
             # That much of it is waiting, which overlap would not cure.
             stakes = [max(stake - slowest[1].at_stake_ns, 0) for stake in stakes]
-        if not ranked([replace(worst, at_stake_ns=max(stakes))], run):
+        # Where the gaps say nothing, as under replay, a rank weighs its findings by its work.
+        whole = run if ranked([worst], spans[rank]) else busy
+        if not ranked([replace(worst, at_stake_ns=max(stakes))], whole):
             continue
         count = len({rank for _, rank, _ in cases})
         found.append(

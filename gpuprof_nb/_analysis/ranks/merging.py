@@ -111,7 +111,7 @@ class MergedProfile(Profile):
         whole = self._events.whole
         own = {each.name: getattr(self, each.name) for each in fields(Profile)}
         source = replace(self._source, inner=whole._source.inner)
-        return replace(Profile(**own), _source=source, _code=whole._code)
+        return replace(Profile(**own), _source=source, _code=whole._code, _filtered=whole._filtered)
 
     def rank(self, rank: int) -> Profile:
         for member in self._members:

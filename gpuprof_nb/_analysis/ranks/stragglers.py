@@ -15,10 +15,13 @@ from .members import Member, ranks_named
 
 # Shares of the run. Waits in collectives are direct evidence, and so need less.
 _LEAST_WAITED, _LEAST_BEHIND = 0.1, 0.2
-# A scheduler can hold a process up for some milliseconds by chance.
-_LEAST_WAITED_NS, _LEAST_BEHIND_NS = 1_000_000, 10_000_000
+# A scheduler can hold a process up for some milliseconds by chance, and for more if cores are few.
+_LEAST_WAITED_NS, _LEAST_BEHIND_NS, _LEAST_ALONE_NS = 1_000_000, 10_000_000, 50_000_000
 _DEVIATIONS = 5
-_LEAST_LATE = 0.1
+# Shares of a rank's excess: ranks that end within the first end together.
+_TOGETHER, _MOST_OF = 0.1, 0.75
+# With no sign of waiting, a rank must take this many times as long as a typical one.
+_LEAST_RATIO = 1.6
 _ADVICE = {
     "device_ns": "Give the ranks equal work, and check that rank's device for throttling or "
     "another user. rank({rank}) shows it alone.",
@@ -51,7 +54,7 @@ def straggler(members: Sequence[Member], offsets: Sequence[Offset]) -> tuple[int
     digests = [member.digest for member, _ in pairs]
     if len(digests) < 2 or not (found := _slowest(digests, [offset for _, offset in pairs])):
         return None
-    outlier, evidence = found
+    outlier, evidence, awaited = found
     member, offset = pairs[outlier.row]
     cause, line, why = _cause(digests, outlier)
     rank = member.process.rank
@@ -59,7 +62,9 @@ def straggler(members: Sequence[Member], offsets: Sequence[Offset]) -> tuple[int
     also = f" The same holds for {ranks_named(others)}." if others else ""
     return rank, Finding(
         kind="straggler",
-        title=f"The others wait for rank {rank}",
+        title=f"The others wait for rank {rank}"
+        if awaited
+        else f"The last to finish is rank {rank}",
         evidence=f"Rank {rank} {evidence} {why}{also}",
         advice=_ADVICE[cause].format(rank=rank),
         at_stake_ns=outlier.excess,
@@ -69,45 +74,56 @@ def straggler(members: Sequence[Member], offsets: Sequence[Offset]) -> tuple[int
     )
 
 
-def _slowest(digests: Sequence[Digest], offsets: Sequence[Offset]) -> tuple[_Outlier, str] | None:
-    """Each measure is a duration, so that an unknown clock offset does not upset it."""
-    starts = np.array([digest.start_ns for digest in digests])
+def _slowest(
+    digests: Sequence[Digest], offsets: Sequence[Offset]
+) -> tuple[_Outlier, str, bool] | None:
+    """The rank, what shows it, and whether the others were seen to wait."""
+    starts, ends, work_ends = (
+        np.array([getattr(digest, name) for digest in digests])
+        for name in ("start_ns", "end_ns", "last_work_ns")
+    )
     runs, busy, talk = (
         np.array([getattr(digest.activity, name) for digest in digests])
         for name in ("observed_ns", "busy_ns", "communication_ns")
     )
     waits = collective_waits(digests)
     # A collective ends for all at once, so the last to come spends least time in it.
-    least = max(runs.max() * _LEAST_WAITED, _LEAST_WAITED_NS)
-    if waits.all() and (found := _outlier(-waits, least)):
-        return found, (
-            f"spent {duration(-found.own)} in collectives, against {duration(-found.typical)} "
-            "on a typical other rank, so it reaches them last."
-        )
-    ends = np.array([digest.end_ns for digest in digests])
-    work_ends = np.array([digest.last_work_ns for digest in digests])
+    found = _outlier(-waits, max(runs.max() * _LEAST_WAITED, _LEAST_WAITED_NS))
+    # A rank that was profiled for less time also has less in collectives, but leaves them sooner.
+    if waits.all() and found and _lead(found, ends, starts, offsets) > -found.excess * _MOST_OF:
+        words = f"spent {duration(-found.own)} in collectives, against {duration(-found.typical)}"
+        return found, f"{words} on a typical other rank, so it reaches them last.", True
     measures = {
-        "ran for": (runs - waits, ends),
-        # A barrier that was not recorded makes the runs equally long, but not these.
-        "kept its device busy for": (busy - talk, None),
-        "finished its work after": (work_ends - starts - waits, work_ends),
+        "ran for": runs - waits,
+        "kept its device busy for": busy - talk,
+        "finished its work after": work_ends - starts - waits,
     }
-    for words, (values, times) in measures.items():
-        found = _outlier(values, max(runs.max() * _LEAST_BEHIND, _LEAST_BEHIND_NS))
-        if found and (times is None or _is_late(found, times, offsets)):
-            aside = " outside collectives" if waits.any() else ""
-            against = f"against {duration(found.typical)} on a typical other rank"
-            return found, f"{words} {duration(found.own)}{aside}, {against}."
+    for words, values in measures.items():
+        if not (found := _outlier(values, max(runs.max() * _LEAST_BEHIND, _LEAST_BEHIND_NS))):
+            continue
+        aside = " outside collectives" if waits.any() else ""
+        evidence = (
+            f"{words} {duration(found.own)}{aside}, against {duration(found.typical)} on a typical"
+            " other rank."
+        )
+        lead = _lead(found, ends, starts, offsets)
+        # A barrier that was not recorded makes them end together, the others having stood idle.
+        others_idle = np.median(np.delete(runs - values, found.alike)) - (runs - values)[found.row]
+        if abs(lead) <= found.excess * _TOGETHER and others_idle > found.excess * _MOST_OF:
+            return found, f"{evidence} The others stood idle instead, and ended with it.", True
+        is_far = found.excess >= _LEAST_ALONE_NS and found.own >= found.typical * _LEAST_RATIO
+        if is_far and lead > found.excess * _MOST_OF:
+            return found, f"{evidence} Nothing shows that the others waited for it.", False
     return None
 
 
-def _is_late(outlier: _Outlier, times: Array, offsets: Sequence[Offset]) -> bool:
-    """A rank also runs longer if it began early and then waited for the others."""
+def _lead(outlier: _Outlier, ends: Array, starts: Array, offsets: Sequence[Offset]) -> float:
+    """How much later than the others it ended. With unknown clocks, all count from their starts."""
     if any(offset.error_ns is None for offset in offsets):
-        return True
-    times = times + np.array([offset.ns for offset in offsets])
-    ahead = times[outlier.row] - np.delete(times, outlier.alike)
-    return bool(np.median(ahead) > outlier.excess * _LEAST_LATE)
+        ends = ends - starts
+    else:
+        ends = ends + np.array([offset.ns for offset in offsets])
+    return float(np.median(ends[outlier.row] - np.delete(ends, outlier.alike)))
 
 
 def _outlier(values: Array, least: float) -> _Outlier | None:

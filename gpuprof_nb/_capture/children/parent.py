@@ -15,6 +15,7 @@ from ..options import Options
 from ..origin import Origin
 from . import agent, process_hooks
 from .mailbox import CLOSED, OPTIONS, Mailbox, pid_of
+from .older import OlderChildren
 
 _DELIVERY_SECONDS = 30
 _KILLED = (
@@ -45,7 +46,6 @@ class Parent:
     def __init__(self, options: Options, origin: Origin) -> None:
         self._origin = origin
         self._outliving: set[str] = set()
-        self.notes = _older_children()
         theirs = replace(options, children=False, save=None, process=None)
         here = Path(__file__).absolute()
         try:
@@ -58,6 +58,7 @@ class Parent:
                 f"--children cannot write its temporary files ({error.strerror}). "
                 "Set TMPDIR to a folder that has room."
             ) from None
+        self.older = OlderChildren()
         agent.origins[mailbox] = origin
         agent.follow_forks()
         process_hooks.follow(mailbox, self._started)
@@ -75,6 +76,7 @@ class Parent:
         return list(map(self._child, self._mailbox.members()))
 
     def end(self) -> None:
+        self.older.end()
         agent.origins.pop(self._mailbox, None)
         process_hooks.unfollow(self._mailbox)
         # A late child could add a file between the listing and the removal.
@@ -104,13 +106,3 @@ class Parent:
         descent = mailbox.read(f"{member}.joined").decode().split()
         lines = filter(None, (mailbox.read(f"{pid}.line") for pid in descent))
         return Child(pid_of(member), int(next(lines, 0)), data, notes, **report)
-
-
-def _older_children() -> list[str]:
-    multiprocessing = sys.modules.get("multiprocessing")
-    count = len(multiprocessing.active_children()) if multiprocessing else 0
-    note = (
-        f"--children does not follow processes that were already running, and multiprocessing had "
-        f"{count}. To profile a pool, start it inside the profiled code."
-    )
-    return [note] if count else []

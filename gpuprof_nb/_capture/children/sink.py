@@ -13,10 +13,11 @@ class ChildrenSink(MemorySink):
     def __init__(self, session: int, assemble: Assemble, options: Options, origin: Origin) -> None:
         def assemble_all(records: Records, end_ns: int, last: bool) -> Profile:
             own = assemble(records, end_ns, last)
-            return merged_with_children(own, origin, self._children, self._parent.notes)
+            return merged_with_children(own, origin, self._children, self._notes)
 
         super().__init__(session, assemble_all, options.save)
         self._children: list[Child] = []
+        self._notes: list[str] = []
         self._parent = Parent(options, origin)
 
     def _take_others(self, *, last: bool) -> None:
@@ -24,6 +25,6 @@ class ChildrenSink(MemorySink):
             self._parent.ask(last=last)
         finally:
             # An interrupt keeps what has arrived.
-            self._children = self._parent.children()
+            self._children, self._notes = self._parent.children(), self._parent.older.notes()
             if last:
                 self._parent.end()

@@ -10,16 +10,16 @@ from gpuprof_nb._model import Profile
 from ..input import Input
 from . import merged, reader, writer
 from .reader import recognises
-from .writer import Appender
+from .stream import read_if_long
 
-__all__ = ["Appender", "from_bytes", "read", "recognises", "to_bytes", "write"]
+__all__ = ["from_bytes", "read", "read_if_long", "recognises", "to_bytes", "write"]
 
 
-def read(source: Input, written: int | None = None) -> Profile:
+def read(source: Input) -> Profile:
     if merged.recognises(source):
         return merged.read(source)
     with source.open() as stream:
-        return reader.read_parts(source, stream, written)
+        return reader.read_parts(source, stream)
 
 
 def write(profile: Profile, file: BinaryIO) -> None:

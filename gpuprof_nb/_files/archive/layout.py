@@ -73,5 +73,13 @@ class Part:
         )
 
 
+def part_name(number: int) -> str:
+    return f"part-{number:06}.json"
+
+
+def table_name(table: str, number: int) -> str:
+    return f"{table}-{number:06}.parquet"
+
+
 def as_json(value: object) -> bytes:
     return msgspec.json.encode(value)

@@ -1,14 +1,9 @@
 """A merged profile as a .gpuprof file, which holds a .gpuprof file and a digest for each rank."""
 
 import io
-import shutil
 import tarfile
-import threading
-import weakref
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from tempfile import TemporaryFile
 from typing import BinaryIO
 
 import msgspec
@@ -19,6 +14,7 @@ from gpuprof_nb._model import Process, Profile, ProfilerError
 from gpuprof_nb._model.schema import FORMAT_VERSION
 from ..input import Input
 from . import reader, writer
+from .contents import Contents
 from .layout import HEADER, Header, as_json
 
 _INDEX = "ranks.json"
@@ -46,15 +42,19 @@ def recognises(source: Input) -> bool:
 
 
 def read(source: Input) -> Profile:
-    contents = _Contents(source)
+    contents = Contents.of(source)
     try:
         reader.check_version(source, contents[HEADER])
         index = msgspec.json.decode(contents[_INDEX], type=_Index)
-    except (msgspec.DecodeError, ValueError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise source.error(f"It is damaged ({error}). Copy it again.") from None
 
-    def fetch(process: Process) -> Profile:
+    def read_rank(process: Process) -> Profile:
         return reader.read_parts(source, io.BytesIO(contents[_name(process, "gpuprof")]))
+
+    def fetch(process: Process) -> Profile:
+        with source.errors():
+            return read_rank(process)
 
     members, notes = [], list(index.notes)
     for process in index.processes:
@@ -62,7 +62,7 @@ def read(source: Input) -> Profile:
             try:
                 digest = Digest.from_bytes(contents[_name(process, "digest")])
             except ProfilerError:
-                digest = digest_of(fetch(process))
+                digest = digest_of(read_rank(process))
             members.append(Member(process, digest, partial(fetch, process)))
         except ProfilerError:
             notes.append(f"Rank {process.rank} is left out: the file is damaged or cut off there.")
@@ -73,31 +73,3 @@ def read(source: Input) -> Profile:
 
 def _name(process: Process, ending: str) -> str:
     return f"rank-{process.rank:06}.{ending}"
-
-
-class _Contents:
-    """The members by name. The file stays open, so they outlast its being moved or replaced."""
-
-    def __init__(self, source: Input) -> None:
-        self._file = file = source.path.open("rb") if source.is_plain else TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        if not source.is_plain:
-            with source.open() as stream:
-                shutil.copyfileobj(stream, file)
-        self._lock, self._places = threading.Lock(), {}
-        size, at = file.seek(0, io.SEEK_END), 0
-        with suppress(tarfile.HeaderError):
-            while at < size:
-                file.seek(at)
-                entry = tarfile.TarInfo.frombuf(file.read(tarfile.BLOCKSIZE), "utf-8", "replace")
-                at += tarfile.BLOCKSIZE
-                length = min(max(entry.size, 0), size - at)
-                self._places[entry.name] = at, length
-                at += length + -length % tarfile.BLOCKSIZE
-
-    def __getitem__(self, name: str) -> bytes:
-        """Empty if there is no such member."""
-        at, length = self._places.get(name, (0, 0))
-        with self._lock:
-            self._file.seek(at)
-            return self._file.read(length)

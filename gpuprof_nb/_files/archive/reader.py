@@ -3,7 +3,6 @@
 import tarfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import BinaryIO
 
 import msgspec
@@ -21,14 +20,17 @@ from .layout import HEADER, Header, Part
 
 # A real row takes a byte or more in the file, for its times.
 _MOST_ROWS_A_BYTE, _FREE_ROWS = 100, 20_000_000
+DAMAGE = (msgspec.DecodeError, pa.ArrowException, OSError, ValueError, RecursionError)
+UNFINISHED = (
+    "The file was never finished, as when its process is killed. This is all that it holds."
+)
 
 
 def recognises(source: Input) -> bool:
     return source.head.startswith(HEADER.encode() + b"\0")
 
 
-def read_parts(source: Input, stream: BinaryIO, written: int | None = None) -> Profile:
-    """The writer knows how many parts it has `written`. To it, the file ends properly there."""
+def read_parts(source: Input, stream: BinaryIO) -> Profile:
     parts: list[Profile] = []
     members: dict[str, bytes] = {}
     finished = False
@@ -38,13 +40,13 @@ def read_parts(source: Input, stream: BinaryIO, written: int | None = None) -> P
                 check_version(source, data)
             elif name.startswith("part-"):
                 part = msgspec.json.decode(data, type=Part)
-                parts.append(_profile(part, members))
+                parts.append(part_profile(part, members))
                 members, finished = {}, part.last
-                if len(parts) == written:
-                    return joined(parts)
             else:
                 members[name.partition("-")[0]] = data
-    except (msgspec.DecodeError, pa.ArrowException, OSError, ValueError) as error:
+    except MemoryError:  # Arrow's is also one of its other errors.
+        raise
+    except DAMAGE as error:
         problem = str(error).strip().rstrip(".")
         if not parts:
             raise source.error(f"It is damaged ({problem}). Copy it again.") from None
@@ -54,10 +56,7 @@ def read_parts(source: Input, stream: BinaryIO, written: int | None = None) -> P
             "It ends before its first part does: it is cut off, or nothing was flushed."
         )
     profile = joined(parts)
-    if finished:
-        return profile
-    note = "The file was never finished, as when its process is killed. This is all that it holds."
-    return replace(profile, notes=[*profile.notes, note])
+    return profile if finished else profile._noted(after=[UNFINISHED])
 
 
 def _members(stream: BinaryIO) -> Iterator[tuple[str, bytes]]:
@@ -85,7 +84,7 @@ def check_version(source: Input, header: bytes) -> None:
         )
 
 
-def _profile(part: Part, members: dict[str, bytes]) -> Profile:
+def part_profile(part: Part, members: dict[str, bytes]) -> Profile:
     tables = {name: _table(name, members.get(name), part.rows.get(name, 0)) for name in TABLES}
     for name, column, kind in REFERENCES:
         rows = np.ma.compressed(tables[name][column])

@@ -9,18 +9,20 @@ import numpy as np
 
 from gpuprof_nb._model import Array, Process, Profile, Table, Text
 from gpuprof_nb._model.groups import rows_of
+from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.runtimes import layer_of_call
 from gpuprof_nb._model.table import Column, where_known
-from ..imported import imported_profile
+from gpuprof_nb._model.units import listed
+from ..imported import NO_WORK, imported_profile
 from . import python_stacks
 from .arguments import AXES, DETAILS, UNKNOWN
 from .devices import backend_of_devices, devices_of
 from .flows import tie_by_flows
 from .pairs import close_pairs
 from .parsing.events import Event
-from .parsing.faults import Faults
+from .parsing.faults import Fault, Faults
 from .parsing.times import LATEST_NS
-from .roles import Role, role_of, xla_device, xla_stream
+from .roles import LEGACY_DEVICE, Role, is_rocprof, named_device, named_stream, role_of
 from .slices import Gathered, Kind
 
 _Columns = dict[str, Column]
@@ -28,6 +30,12 @@ _NUMBERED = re.compile(r"\D*(\d{1,10})\D*")
 _INT32 = 2**31
 # These traces reach Level Zero only through SYCL.
 _BACKEND_OF_LAYER = {"hip": "rocm", "hsa": "rocm", "level_zero": "sycl", "ur": "sycl"}
+_HOST_CATEGORIES = ("cpu_op", "operator", "user_annotation", "python_function", "overhead")
+_LEGACY_NOTE = (
+    "torch.autograd.profiler timed operators on the GPU, and not kernels. They stand for kernels "
+    "here, and one that is inside another counts twice in the totals."
+)
+_TENSORFLOW_NOTE = "TensorFlow's timeline names each kernel after its operation."
 _SYCL_NOTE = (
     "sycl-prof times each task on the host, so kernel and transfer times are those of handing "
     "the work to the device, not of running it."
@@ -93,15 +101,42 @@ class Assembly:
         used = np.union1d(*(np.asarray(tables[t]["device"]) for t in ("kernels", "transfers")))
         devices = devices_of(self.properties.get("deviceProperties"), backend, used.tolist())
         notes = self.faults.notes() + ([_SYCL_NOTE] if sycl else [])
+        if any(kind.track[0] == LEGACY_DEVICE for kind in self._kinds(work)):
+            notes.append(_LEGACY_NOTE)
+        if any(kind.category == "Op" for kind in self._kinds(kernels)):
+            notes.append(_TENSORFLOW_NOTE)
+        why = NO_WORK if len(work) else self._why_no_work(ranges)
+        profile = imported_profile(tables, devices, notes, zero_ns=self.base, if_no_work=why)
         return replace(
-            imported_profile(tables, devices, notes),
-            dropped=self.faults.lost(),
+            profile,
+            dropped=profile.dropped + self.faults.lost(),
             _process=_process_of(self.properties.get("distributedInfo")),
+        )
+
+    def _why_no_work(self, ranges: Array) -> str:
+        def is_unknown(kind: Kind) -> bool:
+            is_tensorflows = kind.category == "Op" and "cpu:" in self._names_of(kind)[0].lower()
+            is_xlas = self._names_of(kind)[0].startswith("/host:")
+            return not (kind.category.lower() in _HOST_CATEGORIES or is_tensorflows or is_xlas)
+
+        unknown = ranges[self._each(ranges, is_unknown)]
+        if not (count := len(unknown) + self.faults[Fault.UNSUPPORTED]):
+            return NO_WORK
+        places = dict.fromkeys(
+            kind.category or self._names_of(kind)[0] for kind in self._kinds(unknown)
+        )
+        named = listed([repr(clipped(each, 40)) for each in places], 4) if places else ""
+        where = named and f" Those under {named} are shown as ranges."
+        return (
+            f"No GPU work was recognised, but the layout of {count:,} of the file's events is not "
+            f"known, and some may be on a GPU.{where}"
         )
 
     def _names_of(self, kind: Kind) -> tuple[str, str]:
         gathered = self.gathered
-        return gathered.processes.get(kind.track[0], ""), gathered.threads.get(kind.track, "")
+        return gathered.processes.get(kind.track[0], kind.track[0]), gathered.threads.get(
+            kind.track, ""
+        )
 
     def _role_of(self, kind: Kind) -> Role:
         return role_of(kind.category, kind.name, *self._names_of(kind))
@@ -129,8 +164,10 @@ class Assembly:
 
     def _backend(self, calls: Array) -> str:
         seen = {_BACKEND_OF_LAYER.get(layer_of_call(kind.name)) for kind in self._kinds(calls)}
-        listed = backend_of_devices(self.properties.get("deviceProperties"))
-        return next((name for name in ("rocm", "sycl") if name in seen), listed or "cuda")
+        stated = backend_of_devices(self.properties.get("deviceProperties"))
+        if any(map(is_rocprof, self.gathered.processes.values())):
+            return "rocm"
+        return next((name for name in ("rocm", "sycl") if name in seen), stated or "cuda")
 
     def _launches(self, calls: Array, work: Array) -> Array:
         """The row of the call that launched each piece of work, or UNKNOWN."""
@@ -174,11 +211,12 @@ class Assembly:
         streams = _numbered({kind.track[1]: kind.track[1] for kind in self._kinds(rows)})
 
         def stream(kind: Kind) -> int:
-            named = xla_stream(self._names_of(kind)[1])
+            named = named_stream(*self._names_of(kind))
             return streams[kind.track[1]] if named is None else named
 
         def device(kind: Kind) -> int:
-            return 0 if kind.category == "SYCL" else self._device(kind.track[0])
+            is_unnumbered = kind.category == "SYCL" or self._names_of(kind)[0] == "COPY"
+            return 0 if is_unnumbered else self._device(kind.track[0])
 
         def given_or(name: str, of_track: Callable[[Kind], int]) -> Array:
             given = self._detail(name, rows)
@@ -193,7 +231,7 @@ class Assembly:
         }
 
     def _device(self, pid: str) -> int:
-        named = xla_device(self.gathered.processes.get(pid, ""))
+        named = named_device(self.gathered.processes.get(pid, ""))
         return (_number_in(pid) or 0) if named is None else named
 
     def _shapes(self, rows: Array, launches: Array) -> _Columns:

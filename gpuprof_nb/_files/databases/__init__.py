@@ -18,6 +18,11 @@ def read(source: Input) -> Profile:
             return nsight_systems.read(database)
         if rocpd.recognises(database):
             return rocpd.read(database)
+        if {"rocpd_op", "rocpd_api"} <= set(database.tables):
+            raise source.error(
+                "It is an .rpd file of rocmProfileData, which is not read. Record the program with "
+                '"rocprofv3 --output-format rocpd", and load that.'
+            )
     raise source.error(
         "It is an SQLite database, but has the tables of neither Nsight Systems nor rocpd. Make "
         'one with "nsys export --type sqlite" or "rocprofv3 --output-format rocpd".'

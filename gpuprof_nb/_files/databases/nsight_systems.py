@@ -102,13 +102,15 @@ class _Export:
 
     def calls(self) -> Columns:
         rows = self._database.numbers(
-            _CALLS, "start", "end", "globalTid", "correlationId", "nameId"
+            _CALLS, "start", "end", "globalTid", "correlationId", "nameId", "eventClass"
         )
-        return span(rows) | {
-            "name": named(rows["nameId"], lambda n: _API_VERSION.sub("", self._strings.get(n, ""))),
+        names = named(rows["nameId"], lambda n: _API_VERSION.sub("", self._strings.get(n, "")))
+        calls: Columns = span(rows) | {
+            "name": names,
             "thread": np.ma.filled(rows["globalTid"], 0) & _ID_MASK,
             "correlation": self._correlations(rows["correlationId"], rows["globalTid"]),
         }
+        return _once(Table(calls), np.ma.filled(rows["eventClass"], 0))._columns
 
     def ranges(self, last_ns: int) -> Columns:
         table = "NVTX_EVENTS"
@@ -151,6 +153,16 @@ class _Export:
         ]
         correlations: Array = ids + (np.array(ranks, np.int64) << 32)[codes]
         return correlations
+
+
+def _once(calls: Table, classes: Array) -> Table:
+    """A call may be listed again in another event class, with its backtrace. CUPTI's is lowest."""
+    ids = np.ma.filled(calls["correlation"], 0)
+    keys = [calls._text("name").codes, calls["thread"], ids]
+    order = np.lexsort([classes, *keys])
+    repeats = np.all([np.diff(key[order]) == 0 for key in keys], axis=0)
+    repeats &= (np.diff(classes[order]) > 0) & (ids[order][1:] & 0xFFFFFFFF > 0)
+    return calls._take(np.delete(np.arange(len(calls)), order[1:][repeats]))
 
 
 def _last(columns: Columns) -> int:

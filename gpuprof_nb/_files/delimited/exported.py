@@ -6,12 +6,11 @@ import numpy as np
 
 from gpuprof_nb._model import TABLES, Array, Device, Profile, Table, Text
 from gpuprof_nb._model.table import Column
-from ..imported import Columns, profile_of, small_ids, with_stated
+from ..imported import Columns, profile_of, small_ids
 from .formulas import unguarded
 from .parsing.header import Layout, key_of
 from .parsing.sheet import Sheet
 
-_OCCUPANCY = ("occupancy", "occupancy_limit", "waves", "unit_fill")
 _MOST_LINES = 10_000_000
 _FLAGS = {"true": True, "1": True, "false": False, "0": False, "": False}
 
@@ -32,11 +31,12 @@ def _read(name: str, sheet: Sheet) -> Profile:
     }
     if name == "kernels" and sheet.has("scalarregisters"):
         columns["scalar_registers"] = sheet.integers("scalarregisters")
+    if sheet.has("rank"):
+        columns["rank"] = small_ids(sheet.integers("rank"))
     sheet.notes.append(
         f"The file holds only the {name} of a profile, without its other tables, devices or source."
     )
-    profile = profile_of({name: columns}, _devices(columns), sheet.notes)
-    return with_stated(profile, columns, _OCCUPANCY) if name == "kernels" else profile
+    return profile_of({name: columns}, _devices(columns), sheet.notes)
 
 
 def _column(sheet: Sheet, key: str, empty: Column) -> Column:

@@ -1,6 +1,7 @@
 """Nsight Compute's CSV: the details page, with a row per metric, and the raw page."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,6 +15,14 @@ from .parsing.sheet import Sheet
 _TRIPLE = re.compile(r"\(\s*(\d{1,10})\s*,\s*(\d{1,10})\s*,\s*(\d{1,10})\s*\)")
 _LABELS = ("cc", "hostname", "processname", "kernelname", "kerneltime", "devicename")
 _DEVICE_NAME = "deviceattributedisplayname"
+_ATTRIBUTE = "device__attribute_"
+# How many blocks each resource lets a unit hold. Of two that are equal, the first is named.
+_BLOCK_LIMITS = {
+    "block size": ("launch__occupancy_limit_warps", "Block Limit Warps"),
+    "block count": ("launch__occupancy_limit_blocks", "Block Limit SM"),
+    "registers": ("launch__occupancy_limit_registers", "Block Limit Registers"),
+    "shared memory": ("launch__occupancy_limit_shared_mem", "Block Limit Shared Mem"),
+}
 _LAUNCH = ("processid", "kernelname")
 _NOT_METRICS = {
     "",
@@ -55,6 +64,7 @@ def _details(sheet: Sheet) -> Profile:
 
 
 def _raw(sheet: Sheet) -> Profile:
+    sheet.require_together("metricname", "metricunit", "metricvalue")
     places = [n for n, key in enumerate(sheet.keys) if key not in _NOT_METRICS]
     named = sheet.text("kernelname").where(bool)
     unit_row, sheet = sheet.take(~named), sheet.take(named)
@@ -96,13 +106,17 @@ def _counters(metrics: list[tuple[str, str]], runs: Array, codes: Array, values:
 def _profile(launches: Sheet, counters: Table) -> Profile:
     names, count = counters._text("name"), len(launches)
 
-    def metric(*spellings: str) -> Array:
+    def real(*spellings: str) -> Array:
         wanted = set(map(key_of, spellings))
         rows = names.where(lambda name: key_of(name) in wanted)
         rows &= np.abs(counters["value"]) < 2**62
-        found = np.ma.MaskedArray(np.zeros(count, np.int64), np.ones(count, bool))
-        found[counters["kernel"][rows]] = np.rint(counters["value"][rows])
+        found = np.ma.MaskedArray(np.zeros(count), np.ones(count, bool))
+        found[counters["kernel"][rows]] = counters["value"][rows]
         return found
+
+    def metric(*spellings: str) -> Array:
+        whole: Array = np.ma.round(real(*spellings)).astype(np.int64)
+        return whole
 
     durations = metric("duration")
     if untimed := int(np.ma.count_masked(durations)):
@@ -115,7 +129,8 @@ def _profile(launches: Sheet, counters: Table) -> Profile:
         for kind in ("static", "dynamic")
     )
     shape = _triples(launches, "grid", "gridsize") | _triples(launches, "block", "blocksize")
-    indices, devices = _devices(launches, metric("launch__sm_count", "# SMs"))
+    units = metric("launch__sm_count", "# SMs", f"{_ATTRIBUTE}multiprocessor_count")
+    indices, devices = _devices(launches, units)
     kernels: Columns = {
         "name": launches.text("kernelname"),
         "start_ns": np.zeros(count, np.int64),
@@ -131,8 +146,23 @@ def _profile(launches: Sheet, counters: Table) -> Profile:
         "registers": metric("launch__registers_per_thread", "Registers Per Thread"),
         "shared_bytes": static + dynamic,
         "replayed": np.ones(count, bool),
+        **_stated_occupancy(real),
     }
+    counters = counters._take(~names.where(lambda name: name.startswith(_ATTRIBUTE)))
     return profile_of({"kernels": kernels, "counters": counters._columns}, devices, launches.notes)
+
+
+def _stated_occupancy(real: Callable[..., Array]) -> Columns:
+    percent = real("sm__maximum_warps_per_active_cycle_pct", "Theoretical Occupancy")
+    occupancy = np.ma.masked_outside(percent / 100, 1e-6, 1).astype(np.float32)
+    blocks = np.ma.array([real(*spellings) for spellings in _BLOCK_LIMITS.values()])
+    is_limited = np.ma.filled(occupancy < 1, False) & (np.ma.count(blocks, axis=0) > 0)
+    limits = (blocks.argmin(axis=0) + 1) * is_limited
+    return {
+        "occupancy": occupancy,
+        "occupancy_limit": Text(limits, np.array(["", *_BLOCK_LIMITS], object)),
+        "waves": real("launch__waves_per_multiprocessor", "Waves Per SM").astype(np.float32),
+    }
 
 
 def _triples(launches: Sheet, shape: str, key: str) -> dict[str, Array]:
@@ -159,7 +189,7 @@ def _devices(launches: Sheet, units: Array) -> tuple[Array, list[Device]]:
         )
         if not limits:
             launches.notes.append(
-                f"There is no occupancy for GPU {index}, whose compute capability is not known."
+                f"No occupancy is worked out for GPU {index}, as its compute capability is unknown."
             )
         name = products.values[products.codes[row]] if numbered else cells.values[cells.codes[row]]
         devices.append(

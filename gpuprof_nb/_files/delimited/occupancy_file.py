@@ -8,7 +8,7 @@ from gpuprof_nb._analysis.occupancy import published_limits
 from gpuprof_nb._analysis.occupancy.unit import RESOURCES
 from gpuprof_nb._model import Array, Device, Profile, Text
 from ..amd_terms import FLAT_SHAPES, flat_shape
-from ..imported import NO_TIMES, Columns, profile_of, small_ids, with_stated
+from ..imported import NO_TIMES, Columns, profile_of, small_ids
 from .formulas import unguarded
 from .parsing.header import Layout
 from .parsing.sheet import Sheet
@@ -54,8 +54,7 @@ def _read(sheet: Sheet) -> Profile:
                 f"The file's header counts {int(match[1]):,} kernels, but it has {count:,}."
             )
     notes = [*sheet.notes, NO_TIMES, FLAT_SHAPES]
-    profile = profile_of({"kernels": kernels}, _devices(sheet, products), notes)
-    return with_stated(profile, kernels, ("occupancy", "occupancy_limit"))
+    return profile_of({"kernels": kernels}, _devices(sheet, products), notes)
 
 
 def _names(sheet: Sheet, key: str) -> Text:

@@ -35,6 +35,7 @@ _NOT_COUNTERS = {key for keys in _KEYS.values() for key in keys} | {
 
 
 def _kernel_trace(sheet: Sheet) -> Profile:
+    sheet.require_together("countername", "countervalue")
     kernels, devices = _kernels(sheet)
     return profile_of({"kernels": kernels}, devices, sheet.notes)
 
@@ -56,6 +57,7 @@ def _counter_rows(sheet: Sheet) -> Profile:
 
 
 def _counter_columns(sheet: Sheet) -> Profile:
+    sheet.require_together("countername", "countervalue")
     """One row for each dispatch, and a column for each counter, if any."""
     places = [n for n, key in enumerate(sheet.keys) if key not in _NOT_COUNTERS]
     numbers = [place for place in places if np.isfinite(sheet.reals(place, words=True)).any()]

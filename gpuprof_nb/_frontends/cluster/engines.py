@@ -3,8 +3,8 @@
 import signal
 import sys
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from gpuprof_nb._model import ProfilerError
@@ -12,6 +12,7 @@ from gpuprof_nb._model import ProfilerError
 # An expression, so that an engine with no gpuprof_nb fails in a call and not in unpickling it.
 REMOTE = "__import__('importlib').import_module('gpuprof_nb._frontends.cluster.engine')"
 _POLL_SECONDS = 0.05
+_ASK_SECONDS, _SILENT_SECONDS, _RUNNING_SECONDS = 1, 5, 60
 _ROUND_TRIPS = 10
 
 
@@ -19,14 +20,33 @@ class Lost(Exception):
     """In place of an engine's answer. The text goes on from "Engine 3 "."""
 
 
+class _Hub:
+    """A client is told when an engine dies, but not when the controller does. So this asks."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self.patience = client, _SILENT_SECONDS
+        self._ask()
+
+    def answers(self) -> bool:
+        return bool(self._question.wait(self.patience))
+
+    def is_silent(self) -> bool:
+        waited = time.monotonic() - self._asked
+        if not self._question.done():
+            return waited > self.patience
+        if waited > _ASK_SECONDS:
+            self._ask()
+        return False
+
+    def _ask(self) -> None:
+        # The client's public requests wait with no time limit.
+        self._question = self._client._send(self._client._query_stream, "connection_request", {})
+        self._asked = time.monotonic()
+
+
 class Engines:
     def __init__(self, name: str, namespace: Mapping[str, Any]) -> None:
-        if name not in namespace:
-            raise ProfilerError(
-                f"--cluster needs the name of a variable, and there is none called {name!r}. "
-                "Make one with: rc = ipyparallel.Cluster(n=4).start_and_connect_sync()"
-            )
-        given, ipp = namespace[name], sys.modules.get("ipyparallel")
+        given, ipp = _value_of(name, namespace), sys.modules.get("ipyparallel")
         if not ipp or not isinstance(given, (ipp.Client, ipp.DirectView, ipp.LoadBalancedView)):
             raise ProfilerError(
                 f"--cluster needs an ipyparallel Client or a view, such as rc or rc[:2], and "
@@ -35,6 +55,11 @@ class Engines:
         self.client: Any = given if isinstance(given, ipp.Client) else given.client
         if self.client._closed:
             raise ProfilerError(f"The client in {name} is closed. Connect to the cluster again.")
+        self._hub = _Hub(self.client)
+        if not self._hub.answers():
+            raise ProfilerError(
+                f"The cluster of {name} does not answer. If it has stopped, start another."
+            )
         targets = getattr(given, "targets", None)
         if isinstance(targets, int):
             targets = [targets if targets >= 0 else self.client.ids[targets]]
@@ -47,7 +72,21 @@ class Engines:
             raise ProfilerError(f"{name} has no live engines. Start some, or wait for them.")
 
     def is_alive(self, engine: int) -> bool:
-        return not self.client._closed and engine in self.client.ids
+        return not (self.client._closed or self._hub.is_silent()) and engine in self.client.ids
+
+    def loss(self) -> Lost:
+        """For an engine that is not alive."""
+        is_cut_off = not self.client._closed and self._hub.is_silent()
+        return Lost("is in a cluster that does not answer" if is_cut_off else "died")
+
+    @contextmanager
+    def patient(self) -> Iterator[None]:
+        """While a cell runs, to give up on a slow network would lose its results."""
+        self._hub.patience = _RUNNING_SECONDS
+        try:
+            yield
+        finally:
+            self._hub.patience = _SILENT_SECONDS
 
     def call(
         self, ids: Iterable[int], function: str, *arguments: Any, seconds: float | None = None
@@ -77,7 +116,7 @@ class Engines:
             if deadline is not None and time.monotonic() > deadline:
                 return Lost("is busy, and did not answer in time")
         if result is None or not result.ready():
-            return Lost("died")
+            return self.loss()
         error = result.exception()
         if error is None:
             return result.result()
@@ -102,6 +141,21 @@ class Engines:
             highs.append(time.monotonic_ns() - theirs)
             lows.append(asked - theirs)
         return (max(lows), min(highs)) if lows else None
+
+
+def _value_of(expression: str, namespace: Mapping[str, Any]) -> Any:
+    try:
+        return eval(expression, dict(namespace))
+    except NameError as error:
+        raise ProfilerError(
+            f"--cluster needs a variable, and there is none called {error.name!r}. "
+            "Make one with: rc = ipyparallel.Cluster(n=4).start_and_connect_sync()"
+        ) from None
+    except Exception as error:
+        raise ProfilerError(
+            f"--cluster needs a client or a view, such as rc or rc[:2], and {expression} gives "
+            f"{type(error).__name__}: {error}"
+        ) from None
 
 
 def is_death(error: BaseException) -> bool:

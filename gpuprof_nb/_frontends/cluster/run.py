@@ -13,6 +13,7 @@ from gpuprof_nb._analysis.ranks import Digest, Member, merged
 from gpuprof_nb._capture.identity import clock_token
 from gpuprof_nb._capture.options import Options
 from gpuprof_nb._files.archive import from_bytes
+from gpuprof_nb._files.atomic import unsaved_note
 from gpuprof_nb._model import Process, Profile, ProfilerError
 from gpuprof_nb._model.units import listed
 from .engine import KEPT_RUNS, version
@@ -63,7 +64,7 @@ class ClusterRun:
         from ipyparallel import AsyncResult, CompositeError
 
         engines, code = self._engines, f"{REMOTE}.run({self._key!r})"
-        self._living({one: None if engines.is_alive(one) else Lost("died") for one in self._ids})
+        self._living({one: None if engines.is_alive(one) else engines.loss() for one in self._ids})
         if not self._ids:
             return
         whole = engines.client.direct_view(self._ids.copy()).execute(
@@ -72,7 +73,7 @@ class ClusterRun:
         # split() leaves a lone engine's result as it is, with its error wrapped in a list.
         alone = [AsyncResult(engines.client, whole._children[0])] if len(self._ids) == 1 else None
         results = dict(zip(self._ids, alone or whole.split(), strict=True))
-        with whole.stream_output():
+        with whole.stream_output(), engines.patient():
             try:
                 self._wait(results)
             except KeyboardInterrupt:
@@ -112,7 +113,7 @@ class ClusterRun:
                 profile.save(self._target.path)
             except ProfilerError as error:
                 print(error, file=sys.stderr)
-                profile.notes.append(str(error))
+                profile.notes.append(unsaved_note(self._target.path, error))
 
     def _living(self, answers: Mapping[int, Any]) -> dict[int, Any]:
         """Drops the engines that were lost from all later steps."""
@@ -142,11 +143,11 @@ class ClusterRun:
             for engine, result in list(waiting.items()):
                 if result.ready() or not self._engines.is_alive(engine):
                     del waiting[engine]
-                    died = isinstance(self._engines.answer(engine, result, 0), Lost)
-                    if died and waiting and not warned:
+                    lost = self._engines.answer(engine, result, 0)
+                    if isinstance(lost, Lost) and waiting and not warned:
                         warned = True
                         print(
-                            f"Engine {engine} died. If the others wait for it, interrupt the "
+                            f"Engine {engine} {lost}. If the others wait for it, interrupt the "
                             "cell, and their results are kept.",
                             file=sys.stderr,
                         )
@@ -169,9 +170,8 @@ class ClusterRun:
 
     def _outcome(self, engine: int, result: Any) -> Any:
         if not result.ready():
-            return Lost(
-                "did not stop when interrupted" if self._engines.is_alive(engine) else "died"
-            )
+            is_alive = self._engines.is_alive(engine)
+            return Lost("did not stop when interrupted") if is_alive else self._engines.loss()
         error = result.exception()
         return Lost("died") if error and is_death(error) else error
 

@@ -88,15 +88,16 @@ def _starts_flag_or_script(word: str) -> bool:
 def run(words: list[str]) -> int:
     flags, program, is_module = _split(words)
     quiet, name = flags.pop("quiet"), program[0]
-    baseline = Baseline.in_file(flags.pop("baseline"))
-    place = launcher_place()
+    earlier, place = flags.pop("baseline"), launcher_place()
     if "save" in flags:
         flags["save"] = path_for(flags["save"], place)
     options = Options.of(flags)
     if place and is_one_of_many(place):
         options = replace(options, process=this_process(place))
         # The ranks share one terminal.
-        quiet, baseline = (quiet, baseline) if place.rank == 0 else (True, None)
+        quiet, earlier = (quiet, earlier) if place.rank == 0 else (True, None)
+    if baseline := Baseline.in_file(earlier, options.save):
+        options = baseline.for_session(options)
     sys.argv = list(program)
     sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(name))
     file = _module_file(name) if is_module else _script_file(name)
@@ -117,6 +118,8 @@ def run(words: list[str]) -> int:
                     print(footnote(place, flags.get("save")))
             if baseline and not status:
                 baseline.print(session.profile, apart=not quiet)
+            if baseline:
+                baseline.settle(session.profile, failed=bool(status))
 
     with session:
         termination = Termination(finish)

@@ -9,10 +9,10 @@ from gpuprof_nb._model.schema import PUBLIC_TABLES
 
 
 def show(file: Path, as_json: bool) -> int:
-    from gpuprof_nb._files.loading import load
+    from gpuprof_nb._files.loading import load_to_show
     from gpuprof_nb._views.result import result_data
 
-    profile = load(file)
+    profile = load_to_show(file)
     if as_json:
         counts = {name: profile._count(name) for name in PUBLIC_TABLES}
         ranks = {"ranks": profile.ranks()._rows()} if profile._is_merged else {}

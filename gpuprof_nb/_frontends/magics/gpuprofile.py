@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,7 @@ from gpuprof_nb._capture.options import Options
 from gpuprof_nb._capture.session import session_for
 from gpuprof_nb._model import ProfilerError
 from ..baseline import Baseline
-from ..cell import Cell
+from ..cell import Cell, python_of
 from ..flags import magic_parser, parse_magic, refuse_late_flags
 from .completion import register_completion
 
@@ -56,13 +57,15 @@ class _Profiling(Block):
         try:
             self.session.close()
         finally:
-            self._hand_over()
+            self._hand_over(failed=failed)
         # Part of a run would pass for a faster one.
-        if self.baseline and not failed:
-            self.baseline.show(self.session.profile)
+        if self.baseline:
+            if not failed:
+                self.baseline.show(self.session.profile)
+            self.baseline.settle(self.session.profile, failed=failed)
 
-    def _hand_over(self) -> None:
-        if self.output:
+    def _hand_over(self, *, failed: bool) -> None:
+        if self.output and not (failed and self.baseline and self.baseline.is_output):
             self.shell.user_ns[self.output] = self.session.profile
         if not self.quiet:
             self.session.profile._ipython_display_()
@@ -87,14 +90,19 @@ class GpuProfileMagics(Magics):
         if cell is None and line.strip() in ("-h", "--help"):
             print(GpuProfileMagics.gpuprofile.__doc__)
             return None
-        code, profiling = self._prepare(line, cell, local_ns)
+        try:
+            code, profiling = self._prepare(line, cell, local_ns)
+        except SyntaxError as error:
+            raise error.with_traceback(None) from None
         if code.awaits:
             raise ProfilerError(
                 'Profiled code can use "await" only when the magic starts the cell. '
                 'Elsewhere, use "with gp.Session():".'
             )
         with profiling:
-            return code.run(self.shell.user_global_ns, local_ns or self.shell.user_ns)
+            return code.run(
+                self.shell.user_global_ns, self.shell.user_ns if local_ns is None else local_ns
+            )
 
     async def profile_async(self, line: str, cell: str | None = None) -> Any:
         __tracebackhide__ = True
@@ -114,9 +122,10 @@ class GpuProfileMagics(Magics):
         variables = self.shell.user_ns | (local_ns or {})
         if cell is None:
             refuse_late_flags(statement, variables)
-        baseline = Baseline.named(flags.pop("baseline"), variables, output)
-        cluster = flags.pop("cluster")
+        earlier, cluster = flags.pop("baseline"), flags.pop("cluster")
         options = Options.of(flags)
+        if baseline := Baseline.named(earlier, variables, output, options.save):
+            options = baseline.for_session(options)
         heading = "" if cell is None else f"%%gpuprofile {line}".strip()
         body = _body(cell, statement)
         if cluster is not None:
@@ -129,17 +138,30 @@ class GpuProfileMagics(Magics):
         session = session_for(options, code.origin, is_cell=True)
         return code, _Profiling(self.shell, session, output, quiet, embed, baseline)
 
-    def await_if_needed(self, lines: list[str]) -> list[str]:
-        """An input transformer. IPython never awaits a magic, so a cell that must is rewritten."""
-        match = _MAGIC_CALL.fullmatch(lines[0]) if len(lines) == 1 else None
-        if not match or not re.search("await|async", match[1]):
+    def rewrite(self, lines: list[str]) -> list[str]:
+        """An input transformer, for what a magic cannot do itself.
+
+        IPython never awaits a magic, and shows every frame of a syntax error that one raises.
+        """
+        if not (match := _MAGIC_CALL.fullmatch(lines[0]) if len(lines) == 1 else None):
             return lines
         try:
             line, *cell = ast.literal_eval(f"({match[1]},)")
-            body = self.shell.transform_cell(cell[0] if cell else parse_magic(line)[1])
+            if "-h" in line.split() or "--help" in line.split():
+                return lines
+            flags, statement = parse_magic(line, has_statement=not cell)
+            if not cell:
+                refuse_late_flags(statement, self.shell.user_ns)
+            heading, body = (f"%%gpuprofile {line}", cell[0]) if cell else ("", statement)
+            body = python_of(self.shell, heading, body)[0]
         except (ProfilerError, SyntaxError, ValueError):
             return lines  # The magic itself reports it.
-        if not self.shell.should_run_async(body, transformed_cell=body):
+        if not flags["cluster"] and not _parses(body):
+            # IPython reports it as in any cell, before anything runs.
+            return body.splitlines(keepends=True)
+        if not re.search("await|async", body) or not self.shell.should_run_async(
+            body, transformed_cell=body
+        ):
             return lines
         magics = f"get_ipython().magics_manager.registry[{type(self).__name__!r}]"
         return [f"await {magics}.profile_async({match[1]})\n"]
@@ -156,9 +178,19 @@ def register(shell: InteractiveShell) -> None:
     transformers = shell.input_transformers_post
     # %reload_ext comes here again.
     transformers[:] = [old for old in transformers if getattr(old, "__module__", "") != __name__]
-    transformers.append(magics.await_if_needed)
+    transformers.append(magics.rewrite)
     register_completion(shell)
     backends.arm()
+
+
+def _parses(source: str) -> bool:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            ast.parse(source)
+    except SyntaxError:
+        return False
+    return True
 
 
 def _body(cell: str | None, statement: str) -> str:

@@ -12,7 +12,7 @@ from gpuprof_nb._analysis.comparison.noise import LEAST_RUNS
 from gpuprof_nb._analysis.comparison.totals import BUSY, KERNELS, WALL
 from gpuprof_nb._model import Table
 from gpuprof_nb._model.device import device_word
-from gpuprof_nb._model.names import clipped, short_name
+from gpuprof_nb._model.names import clipped, short_names
 from gpuprof_nb._model.table_display import MISSING
 from gpuprof_nb._model.units import SEPARATOR, counted, duration, quantity, replay_mark
 from ..grid import Column, Grid, GridSection, Label
@@ -32,6 +32,7 @@ Values = dict[str, Any]
 @dataclass(frozen=True)
 class _Row:
     label: str
+    """It follows the short name of the kernel, if the row has one."""
     cells: list[str]
     kernel: str = ""
     trend: str = ""
@@ -71,7 +72,7 @@ def table_sections(comparison: Changes, palette: Mapping[str, str]) -> list[Sect
         lines = lines._take(slice(0))
     status = kernels["status"]
     times = ["Runs", "Total", "Change"]
-    section = partial(_section, palette)
+    section = partial(_section, palette, short_names(kernels["name"]))
     found = [
         section("Line", ["At", *times, "Noise", "Waited"], lines, _line, "lines"),
         section(
@@ -125,6 +126,7 @@ def signed(change: float | None) -> str:
 
 def _section(
     palette: Mapping[str, str],
+    short: Mapping[str, str],
     subject: str,
     headings: list[str],
     table: Table,
@@ -138,7 +140,11 @@ def _section(
     caption = f"… and {len(table) - most:,} more in .{attribute}." if len(table) > most else ""
     rows = [*map(row_of, table._take(shown)._rows())]
     labels = [
-        Label(row.label, palette.get(row.kernel, ""), clipped(row.kernel, _TOOLTIP_WIDTH))
+        Label(
+            (short[row.kernel] if row.kernel else "") + row.label,
+            palette.get(row.kernel, ""),
+            clipped(row.kernel, _TOOLTIP_WIDTH),
+        )
         for row in rows
     ]
     tints = {place: _TINTS[row.trend] for place, row in enumerate(rows) if row.trend}
@@ -157,18 +163,14 @@ def _kernel(row: Values) -> _Row:
     mark = replay_mark(all(row[f"replayed_{side}"] == row[f"count_{side}"] for side in "ab"))
     times = (row["run_a_ns"], row["run_b_ns"])
     per_run = _arrow(*(MISSING if time is None else duration(time) + mark for time in times))
-    label = short_name(row["name"]) + (
-        "" if row["same_shapes"] or None in times else " (shapes differ)"
-    )
+    label = "" if row["same_shapes"] or None in times else " (shapes differ)"
     cells = [*_totals(row), per_run, signed(row["run_change"]), _noise(row)]
     return _Row(label, cells, row["name"], _trend(row, "run_change"))
 
 
 def _lone(row: Values) -> _Row:
     side = "b" if row["status"] == "new" else "a"
-    return _Row(
-        short_name(row["name"]), [f"{row[f'count_{side}']:,}", _total(row, side)], row["name"]
-    )
+    return _Row("", [f"{row[f'count_{side}']:,}", _total(row, side)], row["name"])
 
 
 def _line(row: Values) -> _Row:
@@ -200,7 +202,7 @@ def _host(row: Values) -> _Row:
 
 def _counter(row: Values) -> _Row:
     values = _arrow(*(quantity(row[side], clipped(row["unit"], 20)) for side in "ab"))
-    label = f"{short_name(row['kernel'])}: {clipped(row['name'], _SOURCE_WIDTH)}"
+    label = f": {clipped(row['name'], _SOURCE_WIDTH)}"
     return _Row(label, [values, signed(row["change"]), _noise(row)], row["kernel"])
 
 

@@ -1,7 +1,8 @@
 """The tables under the timeline, sorted and paged here so that only a page reaches the browser."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from gpuprof_nb._analysis.occupancy.columns import bound_names
 from gpuprof_nb._analysis.ranges import gpu_ns_of_ranges
 from gpuprof_nb._analysis.summary import summarise
 from gpuprof_nb._model import Array, Profile, Table, Text
-from gpuprof_nb._model.names import clipped, short_name
+from gpuprof_nb._model.names import clipped, short_names
 from gpuprof_nb._model.stacks import stacks_of
 from gpuprof_nb._model.units import AT_MOST, REPLAYED, duration, percent, quantity, time_unit
 from ..colours import TRANSFER
@@ -95,7 +96,11 @@ class PagedTable:
 
     def _shown(self, name: str) -> str:
         is_kernel = self.table in ("summary", "kernels")
-        return short_name(name) if is_kernel else clipped(name, _NAME_WIDTH)
+        return self._short_names[name] if is_kernel else clipped(name, _NAME_WIDTH)
+
+    @cached_property
+    def _short_names(self) -> Mapping[str, str]:
+        return short_names(self.names.values)
 
     def _keys(self, column: int) -> Array:
         if column:

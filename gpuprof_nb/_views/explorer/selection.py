@@ -7,7 +7,7 @@ import numpy as np
 from gpuprof_nb._analysis.ranges import served_threads
 from gpuprof_nb._model import TABLES, Array, Profile, Table
 from gpuprof_nb._model.intervals import outermost
-from gpuprof_nb._model.names import short_name
+from gpuprof_nb._model.names import short_names
 from ..timeline.host_runs import STATES
 from ..timeline.tracks import PYTHON_NOUN, WORK_NOUNS
 
@@ -39,12 +39,9 @@ def matching(table: Table, search: str, window: tuple[int, int] | None = None) -
     if search:
         wanted = search.lower()
         # What is shown may be searched for too, though it is not always part of the whole name.
-        shortened = "<" in search
-        keep &= table._text("name").where(
-            lambda name: (
-                wanted in name.lower() or (shortened and wanted in short_name(name).lower())
-            )
-        )
+        names = table._text("name")
+        short = short_names(names.values)
+        keep &= names.where(lambda name: wanted in name.lower() or wanted in short[name].lower())
     if window:
         keep &= (table["end_ns"] >= window[0]) & (table["start_ns"] <= window[1])
     return np.flatnonzero(keep)

@@ -1,6 +1,7 @@
 """The overview of a profile of many processes."""
 
 from collections.abc import Callable
+from itertools import repeat
 from textwrap import wrap
 
 import numpy as np
@@ -18,7 +19,7 @@ from ..grid import Column, Grid, GridSection, Label
 from ..section import Blocks, Section
 from ..sections.findings import Findings
 from ..sections.headline import Headline, costliest_phrase, device_phrase
-from ..sections.kernels import Kernels, kernel_label, more_kernels, replay_footnote, time_columns
+from ..sections.kernels import Kernels, kernel_labels, more_kernels, replay_footnote, time_columns
 from ..sections.notes import Notes, shown_notes
 from ..sections.source import AnnotatedSource, annotate
 from .strips import BusyStrips
@@ -84,7 +85,7 @@ def _headline(profile: MergedProfile, ranks: Table, costliest: str) -> str:
 
 def _kernels(summary: Table) -> Kernels:
     top, rest = summary._take(slice(_KERNELS)), summary._take(slice(_KERNELS, None))
-    labels = [kernel_label(name, OTHER_KERNEL) for name in top["name"]]
+    labels = kernel_labels(top["name"], repeat(OTHER_KERNEL), summary)
     captions = ["Times of lines and kernels are summed over the ranks. Medians are within 1%."]
     if len(rest):
         captions.insert(0, f"{more_kernels(rest)}, which summary() lists.")

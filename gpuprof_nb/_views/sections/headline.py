@@ -6,11 +6,13 @@ from typing import Any
 from gpuprof_nb._model import Profile, Table
 from gpuprof_nb._model.device import device_names, device_word
 from gpuprof_nb._model.intervals import length, union_of
-from gpuprof_nb._model.names import short_name
+from gpuprof_nb._model.names import short_names
 from gpuprof_nb._model.units import REPLAYED, SEPARATOR, counted, duration, percent
 from ..markdown import prose
 from ..report import Report
 from ..section import Blocks, Section
+
+_MOSTLY = 0.9
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Headline(Section, place=10):
 
     @classmethod
     def of(cls, report: Report) -> "Headline":
-        return cls(_line(report.profile, report.summary, report.lines, report.busy_ns))
+        return cls(_line(report))
 
     def text(self) -> Blocks:
         return [[self.line]]
@@ -35,10 +37,11 @@ class Headline(Section, place=10):
         return {"start_ns": profile.start_ns, "end_ns": profile.end_ns, "devices": devices}
 
 
-def _line(profile: Profile, summary: Table, lines: Table, busy_ns: int) -> str:
+def _line(report: Report) -> str:
+    profile, summary, lines = report.profile, report.summary, report.lines
     wall = 0 if profile._lacks_start_times else profile.end_ns - profile.start_ns
     parts = [f"{duration(wall)} in all"] if wall > 0 else []
-    parts.append(_work(profile, wall, busy_ns))
+    parts.append(_work(profile, wall, report.observed_ns, report.busy_ns))
     if replayed := int(summary["replayed"].sum()):
         parts.append(f"{replayed:,} replayed{REPLAYED}")
     if waited := length(union_of(profile._waits)):
@@ -55,7 +58,7 @@ def device_phrase(profile: Profile) -> list[str]:
     return ["on a device that the file does not name"] if profile._count("kernels") else []
 
 
-def _work(profile: Profile, wall: int, busy: int) -> str:
+def _work(profile: Profile, wall: int, observed: int, busy: int) -> str:
     word, kernels, copies = (
         device_word(profile.devices),
         len(profile.kernels),
@@ -68,6 +71,8 @@ def _work(profile: Profile, wall: int, busy: int) -> str:
     if len(profile.devices) > 1:
         word = f"at least one of {counted(len(profile.devices), word)}"
     share = f" ({percent(busy / wall)})" if 0 < busy <= wall else ""
+    if 0 < busy <= observed < wall * _MOSTLY:
+        share = f" ({percent(busy / observed)} of the {duration(observed)} recorded)"
     work = counted(kernels, "kernel")
     if copies:
         work += f" and {counted(copies, 'copy', 'copies')}"
@@ -80,5 +85,6 @@ def costliest_phrase(summary: Table, lines: Table) -> str:
     if spent.any() and (line := lines["line"][spent.argmax()]) > 0:
         found.append(f"line {line} ({duration(spent.max())})")
     if summary["total_ns"].any():
-        found.append(f"{short_name(summary['name'][0])} ({duration(summary['total_ns'][0])})")
+        name = short_names(summary._text("name").values)[summary["name"][0]]
+        found.append(f"{name} ({duration(summary['total_ns'][0])})")
     return ", ".join(found)

@@ -1,7 +1,7 @@
 """The table of the costliest kernels: times, launch figures and counters."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from gpuprof_nb._analysis.counters import columns_by_name, counters_by_name, lim
 from gpuprof_nb._analysis.occupancy.columns import bound_names
 from gpuprof_nb._analysis.roofline import PEAKS
 from gpuprof_nb._model import Array, Profile, Table
-from gpuprof_nb._model.names import clipped, short_name
+from gpuprof_nb._model.names import clipped, short_names
 from gpuprof_nb._model.units import (
     AT_LEAST,
     AT_MOST,
@@ -89,8 +89,11 @@ class Kernels(Section, place=50):
         return grids[:shown], grids[shown:]
 
 
-def kernel_label(name: str, colour: str) -> Label:
-    return Label(short_name(name), colour, clipped(name, _TOOLTIP_WIDTH))
+def kernel_labels(names: Iterable[str], colours: Iterable[str], among: Table) -> list[Label]:
+    """`among` has all the kernel names of the profile, so that each reads the same in all views."""
+    short = short_names(among._text("name").values)
+    pairs = zip(names, colours, strict=False)
+    return [Label(short[name], colour, clipped(name, _TOOLTIP_WIDTH)) for name, colour in pairs]
 
 
 def more_kernels(rest: Table) -> str:
@@ -109,7 +112,7 @@ def _width(column: Column) -> int:
 def _kernels(profile: Profile, summary: Table) -> Kernels:
     top, rest = summary._take(slice(_ROWS)), summary._take(slice(_ROWS, None))
     codes = top._text("name").codes
-    labels = [*map(kernel_label, top["name"], summary_colours(summary)[codes])]
+    labels = kernel_labels(top["name"], summary_colours(summary)[codes], summary)
     launch, counters = _launch(profile.kernels, codes), _counters(profile, codes)
     captions = []
     if len(rest):

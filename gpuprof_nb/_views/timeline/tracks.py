@@ -9,7 +9,7 @@ from gpuprof_nb._analysis.host.frames import CallTree
 from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.groups import distinct_in, sum_by
-from gpuprof_nb._model.names import clipped, short_name
+from gpuprof_nb._model.names import clipped, short_names
 from gpuprof_nb._model.table import column_of
 from gpuprof_nb._model.units import REPLAYED, counted
 from gpuprof_nb._model.waits import listed_waits
@@ -203,8 +203,10 @@ def _streams(profile: Profile) -> list[_TrackGroup]:
     def label_of(row: int) -> str:
         return f"{device_of(row)} stream {streams[row]}"
 
+    short = short_names(profile.kernels._text("name").values)
+
     def name_of(code: int) -> str:
-        return short_name(names[code]) if code < len(kernels) else clipped(names[code], _NAME_WIDTH)
+        return short[names[code]] if code < len(kernels) else clipped(names[code], _NAME_WIDTH)
 
     palette = np.r_[kernels, np.full(len(names) - len(kernels), colours.TRANSFER, object)]
     group = _TrackGroup(events, keys, label_of, name_of, palette, "event", "streams", most_tracks=8)

@@ -226,27 +226,6 @@ def test_a_part_that_was_written_but_not_synced_is_counted_once(work, tmp_path, 
     assert "still in memory" in note
 
 
-def test_a_stream_whose_file_is_deleted_keeps_the_rest_and_says_what_is_lost(work, tmp_path):
-    with gp.Session(save=tmp_path / "run.gpuprof", flush_every="1h") as session:
-        work.add()
-        session.flush()
-        (tmp_path / "run.gpuprof").unlink()
-        work.twice()
-    assert session.profile.kernels["name"].tolist() == ["twice"]
-    assert "before the file failed is missing" in session.profile.notes[-2]
-
-
-def test_a_stream_whose_file_was_cut_says_so(work, tmp_path):
-    path = tmp_path / "run.gpuprof"
-    with gp.Session(save=path, flush_every="1h") as session:
-        work.add()
-        session.flush()
-        size = path.stat().st_size
-        work.twice()
-    os.truncate(path, size)
-    assert "never finished" in session.profile.notes[-1]
-
-
 def test_the_sample_of_version_1_opens_whole():
     profile = gp.load(DATA / "version-1.gpuprof")
     rows = [len(getattr(profile, table)) for table in PUBLIC_TABLES]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 SEPARATORS = (",", ";", "\t", "|")
 _NOT_IN_KEYS = re.compile(r"[\W_]+")
+_WORDS = re.compile(r".+?(?=(?:name|timestamp|ns|id|value|unit|comment|occupancy)$)|.+")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,22 @@ class Header:
 def key_of(title: str) -> str:
     """Versions of one tool differ in case and punctuation: Dispatch_Id, Dispatch_ID, gpu-id."""
     return _NOT_IN_KEYS.sub("", title).lower()
+
+
+def lacking(keys: Iterable[str]) -> str:
+    titles = [" ".join(_WORDS.findall(key)) for key in keys]
+    return (
+        f"Its table lacks the column {' and the column '.join(map(repr, titles))}. Load the file "
+        "with all the columns that the tool wrote."
+    )
+
+
+def nearest_miss(line: str, layouts: Iterable[Layout]) -> list[str]:
+    """The one column without which this line would be a known header, if there is such a one."""
+    keys = {key_of(cell) for cell in re.split(r"[,;\t|]", line)}
+    near = [each.marks for each in layouts if len({*each.marks} - keys) == 1 < len(each.marks) - 1]
+    best = max(near, key=len, default=())
+    return [mark for mark in best if mark not in keys]
 
 
 def header_of(line: str, layouts: Iterable[Layout]) -> Header | None:

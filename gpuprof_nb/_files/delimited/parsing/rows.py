@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from gpuprof_nb._files.input import Input
+from gpuprof_nb._files.parquet import arrow_copy
 from gpuprof_nb._model import Array
 from .header import Header
 
@@ -62,7 +63,7 @@ class Rows:
         content = block.encode()
         try:
             table = pyarrow.csv.read_csv(
-                pa.BufferReader(content),
+                pa.BufferReader(arrow_copy(content)),
                 pyarrow.csv.ReadOptions(
                     column_names=self._schema.names, use_threads=False, block_size=len(content) + 1
                 ),

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from gpuprof_nb._files.decoding import Encoding
 from gpuprof_nb._files.input import Input
 from gpuprof_nb._model import Array, ProfilerError, Text
-from .header import Header, Layout, header_of
+from .header import Header, Layout, header_of, lacking
 from .numbers import AMBIGUOUS, MISSING, decimal_marks, is_ambiguous, number_of
 from .rows import Rows, next_line
 
@@ -62,6 +62,11 @@ class Sheet:
 
     def has(self, *keys: str) -> bool:
         return any(key in self.keys for key in keys)
+
+    def require_together(self, *keys: str) -> None:
+        """Without one of these, a table could pass for another kind."""
+        if self.has(*keys) and (missing := [key for key in keys if key not in self.keys]):
+            raise self.source.error(lacking(missing))
 
     def take(self, rows: Array) -> Sheet:
         """The result adds to the same notes."""

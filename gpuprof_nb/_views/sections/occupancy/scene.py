@@ -13,7 +13,7 @@ from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.units import AT_MOST, quantity
 from gpuprof_nb._views.colours import summary_colours
 from gpuprof_nb._views.grid import Label
-from ..kernels import kernel_label
+from ..kernels import kernel_labels
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def what_ifs(
         if curves := what_if(profile, row):
             run = kernels._take(slice(row, row + 1))
             limit = clipped(run["occupancy_limit"][0], 40)
-            kernel = kernel_label(name, colours[code])
+            [kernel] = kernel_labels([name], [colours[code]], kernels)
             is_bound = bool(occupancy_is_bound(run)[0])
             found.append(WhatIf(kernel, float(run["occupancy"][0]), limit, curves, is_bound))
     return found

@@ -8,7 +8,7 @@ from gpuprof_nb._model import Profile
 from gpuprof_nb._model.units import counted, number, percent, quantity
 from gpuprof_nb._views.colours import kernel_colours
 from gpuprof_nb._views.grid import Column, Label
-from ..kernels import kernel_label
+from ..kernels import kernel_labels
 
 X_TITLE = "FLOP per byte of DRAM traffic"
 SHAPES = {"FP32": "circle", "FP64": "square", "Tensor": "diamond"}
@@ -68,9 +68,10 @@ def roofline_scene(profile: Profile, most_points: int) -> RooflineScene | None:
     feet = [left * bandwidth for bandwidth in roofline.bandwidths]
     y_decades = _decades([highest, *feet, *(point.rate for point in points)])
     names, colours = profile.kernels._text("name").values, kernel_colours(profile.kernels)
+    codes = [point.code for point in points]
     return RooflineScene(
         points,
-        [kernel_label(names[p.code], colours[p.code]) for p in points],
+        kernel_labels(names[codes], colours[codes], profile.kernels),
         [
             Line(
                 f"{roof.pipe} {quantity(roof.peak, 'flop/s')}",

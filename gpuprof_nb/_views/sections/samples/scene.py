@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.groups import sum_by
-from gpuprof_nb._model.names import clipped, short_name
+from gpuprof_nb._model.names import clipped, short_names
 from gpuprof_nb._model.units import SEPARATOR, counted, percent
 from gpuprof_nb._views.colours import OTHER_REASON, by_weight
 from .listing import Listing, instruction_listing, source_listing
@@ -97,7 +97,7 @@ def samples_scene(profile: Profile) -> SamplesScene | None:
     colours = by_weight(shares.max(axis=0)).tolist()
     kernels = [
         SampledKernel(
-            short_name(names.values[code]),
+            short_names(names.values)[names.values[code]],
             int(totals[code]),
             totals[code] / total,
             _reasons(labels, colours, own_shares),

@@ -1,0 +1,35 @@
+"""Makes two profiles comparable when `--kernel` left kernels out of one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpuprof_nb._model import Profile
+from gpuprof_nb._model.joining import keep_rows
+from gpuprof_nb._model.schema import as_fields, tables_of
+from gpuprof_nb._model.units import counted
+
+
+def like_for_like(a: Profile, b: Profile) -> tuple[list[Profile], list[str], bool]:
+    """The profiles to compare, notes, and whether their totals are known to cover the same work."""
+    sides = {"A": a, "B": b}
+    filtered = [label for label, each in sides.items() if each._with_events()._filtered]
+    names = {label: set(each.summary()["name"]) for label, each in sides.items() if filtered}
+    if not filtered or names["A"] == names["B"]:
+        return [a, b], [], True
+    if len(filtered) == 2:
+        note = (
+            "Both were recorded with --kernel, and kept different kernels. If the filters differ, "
+            "so do the totals. Compare the times per run."
+        )
+        return [a, b], [note], False
+    [narrow], [wide] = filtered, sides.keys() - filtered
+    whole = sides[wide]._with_events()
+    tables, kept = tables_of(whole), whole.kernels._text("name").where(names[narrow].__contains__)
+    keep_rows(tables, "kernels", np.flatnonzero(kept))
+    sides[wide] = replace(whole, **as_fields(tables), _filtered=True)
+    note = (
+        f"Only {narrow} was recorded with --kernel, so this compares the kernels that it kept, and "
+        f"leaves out {counted(len(kept) - int(kept.sum()), 'other run')} of {wide}."
+    )
+    return list(sides.values()), [note], True
