@@ -1,6 +1,6 @@
 """The PC samples of a session: choosing the interval, and tying samples to source."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -48,9 +48,9 @@ class PcSampling:
 
         tables = SampleTables()
         for (backend, module), rows in _by_module(samples[np.isin(samples["name"], ours)]).items():
-            sampled = defaultdict(list)
-            for _, symbol, pc, _, _ in rows:
-                sampled[symbol].append(pc)
+            sampled: dict[str, Counter[int]] = defaultdict(Counter)
+            for _, symbol, pc, _, count in rows:
+                sampled[symbol][pc] += count
             tables.add(rows, BACKENDS[backend].read_code(module, sampled))
 
         used = {device.backend for device in profile.devices}

@@ -50,6 +50,7 @@ def launched(devices, **given):
     given = shape | {"device": 0, "registers": 16, "shared_bytes": 0, "carveout": -1} | given
     values = np.broadcast_arrays(*map(np.atleast_1d, given.values()))
     columns = {name: np.ma.masked_equal(v, -1) for name, v in zip(given, values, strict=True)}
+    columns["replayed"] = np.zeros(len(values[0]), bool)
     return with_occupancy(Table(columns | {"backend": Text.of(["any"] * len(values[0]))}), devices)
 
 

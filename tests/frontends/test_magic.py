@@ -19,6 +19,8 @@ BODIES = [
     "%%capture captured\nx = 8",
     "x = 9\n# only a comment follows",
     "  x = 10\n  x",
+    "x = 11\nfrom __future__ import annotations\ndef f(a: missing): pass\nx = f.__annotations__",
+    "x = 12\nglobal x\nx += 1\nx",
 ]
 
 
@@ -52,6 +54,18 @@ def test_the_line_magic_takes_flags_then_a_statement_as_typed(notebook):
     assert notebook["f"](1) == 2
 
 
+def test_the_line_magic_in_a_function_with_no_locals_sets_no_global(notebook):
+    notebook.run("def f():\n    %gpuprofile --quiet fresh = 1\nf()")
+    assert "fresh" not in notebook
+
+
+def test_a_range_with_no_name_is_a_clear_error():
+    with pytest.raises(gp.ProfilerError, match=r'@gp.range\("step"\)'):
+
+        @gp.range
+        def step(): ...
+
+
 @pytest.mark.parametrize("flags", ["--pc", "-o p --quiet", "--counters memory"])
 def test_flags_after_the_statement_are_refused_before_it_runs(notebook, flags):
     notebook["ran"] = []
@@ -80,8 +94,9 @@ def test_the_magic_can_be_called_as_a_function(notebook):
 
 
 def test_a_syntax_error_has_the_editors_line_and_nothing_runs(notebook, capsys):
-    error = notebook.attempt("%%gpuprofile\nran = True\n\nif").error_in_exec
+    error = notebook.attempt("%%gpuprofile\nran = True\n\nif").error_before_exec
     assert (type(error), error.lineno) == (SyntaxError, 4)
+    assert "gpuprof_nb" not in capsys.readouterr().out
     assert "ran" not in notebook
 
 

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from interrupting import Cells, interruptible, leftovers  # noqa: F401
+from interrupting import Cells, interruptible, interrupts_once_waiting, leftovers  # noqa: F401
 from shell import faults
 
 import gpuprof_nb as gp
@@ -31,6 +31,21 @@ def lines(profile):
 
 def test_interrupts_at_random_moments(late_notebook):
     Cells(late_notebook, "x.add_(1)").interrupt_at_random(100)
+
+
+def test_a_repeated_interrupt_leaves_the_wait_for_queued_work(late_notebook, torch, capsys):
+    late_notebook.profile("torch.cuda._sleep(1)")
+    with interrupts_once_waiting(capsys):
+        result = late_notebook.attempt(
+            "%%gpuprofile -o kept\nx.add_(1)\n"
+            "torch.cuda.synchronize()\ntorch.cuda._sleep(16 * 10**9)"
+        )
+    assert not torch.cuda.current_stream().query()
+    kept = late_notebook["kept"]
+    assert (type(result.error_in_exec), leftovers()) == (KeyboardInterrupt, [])
+    assert (lines(kept), kept.dropped) == ([2], 1)
+    assert late_notebook["x"][0].item() == 1
+    assert lines(late_notebook.profile("x.add_(1)")) == [2]
 
 
 def test_data_loader_workers_forked_while_kernels_run(late_notebook):

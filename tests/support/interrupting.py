@@ -6,9 +6,11 @@ import sys
 import threading
 import time
 import weakref
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 import pytest
+from waiting import until
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture import base_session as session
@@ -53,6 +55,22 @@ def interrupt_after(seconds, action):
             time.sleep(0.001)
         time.sleep(0.001)
     timer.join()
+
+
+@contextmanager
+def interrupts_once_waiting(capsys):
+    """Interrupts twice, as the message of a long wait says to."""
+
+    def interrupt():
+        until(lambda: "Waiting for the device" in capsys.readouterr().err)
+        for pause in (1.2, 0):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(pause)
+
+    with ThreadPoolExecutor(1) as pool:
+        sent = pool.submit(interrupt)
+        yield
+        sent.result()
 
 
 class Cells:

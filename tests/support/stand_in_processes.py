@@ -79,7 +79,7 @@ def _server(imports):
 
 
 def serve():
-    import_module("cffi").FFI().cdef("int warms_the_parser;")
+    import_module("cffi").FFI().cdef("extern int warms_the_parser;")
     for module in sys.argv[1:]:
         import_module(module)
     for line in sys.stdin:

@@ -126,8 +126,8 @@ def test_short_names_keep_what_tells_kernels_apart(name, short):
 def test_kernels_that_would_read_the_same_are_told_apart_and_found_as_shown():
     names = [f"void each<4, Fill<{kind}>>(int)" for kind in ("float", "long")] + ["f(a*)", "f(a&)"]
     shown = ["each<Fill> [float]", "each<Fill> [long]", "f [#2]", "f [#1]"]
-    kernels = table("kernels", names, range(4), range(1, 5))
-    assert all(f"  {name}\n" in f"{profile(5, kernels=kernels)!r}\n" for name in shown)
+    kernels = made.table("kernels", names, range(4), range(1, 5))
+    assert all(f"  {name}\n" in f"{made.profile(5, kernels=kernels)!r}\n" for name in shown)
     assert [matching(kernels, name).tolist() for name in shown] == [[0], [1], [2], [3]]
 
 

@@ -65,7 +65,7 @@ def occupancy_is_bound(kernels: Table) -> Array:
     """The runs whose occupancy was worked out without knowing their registers."""
     unknown = np.ma.getmaskarray
     bound: Array = unknown(kernels["registers"]) & ~unknown(kernels["occupancy"])
-    return bound & ~has_stated_occupancy(kernels) if bound.any() else bound
+    return bound & ~has_stated_occupancy(kernels)
 
 
 def has_stated_occupancy(kernels: Table) -> Array:

@@ -125,7 +125,7 @@ class Backend:
     def reserve_sampling(self, method: SamplingMethod, interval: int) -> None:
         """Tells such a runtime what to start with."""
 
-    def read_code(self, module: str, sampled: Mapping[str, Sequence[int]]) -> ModuleCode:
+    def read_code(self, module: str, sampled: Mapping[str, Mapping[int, int]]) -> ModuleCode:
         """The code of these symbols in a binary. `sampled` has the addresses seen in each."""
         return ModuleCode()
 

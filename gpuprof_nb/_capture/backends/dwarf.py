@@ -15,6 +15,7 @@ class Span(NamedTuple):
     end: int
     file: str
     line: int
+    column: int = 0
 
 
 def line_table(dwarf: Any) -> list[Span]:
@@ -46,7 +47,7 @@ def _spans(dwarf: Any) -> Iterator[Span]:
             files = _file_names(program.header)
             for row, after in pairwise(rows):
                 if row.line and not row.end_sequence and row.address < after.address:
-                    yield Span(row.address, after.address, files[row.file], row.line)
+                    yield Span(row.address, after.address, files[row.file], row.line, row.column)
 
 
 def _file_names(header: Any) -> list[str]:

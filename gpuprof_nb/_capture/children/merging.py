@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuprof_nb._analysis.ranks import Member, digest_of, merged
 from gpuprof_nb._files.archive import from_bytes
-from gpuprof_nb._model import TABLES, Array, Process, Profile, ProfilerError, Source, Table, Text
+from gpuprof_nb._model import Array, Process, Profile, ProfilerError, Source, Table, Text
 from gpuprof_nb._model.joining import repoint
 from gpuprof_nb._model.schema import SITE, as_fields, tables_of
 from gpuprof_nb._model.stacks import FrameKind, TreeBuilder
@@ -79,13 +79,12 @@ def _profile_of(child: Child, process: Process, origin: Origin | None) -> Profil
         name = label(child.script)
         inner[name] = source.lines
         tables = {
-            key: _tied(table, child.line, name)
+            key: _tied(table, child.line, name) if SITE.keys() <= set(table.columns) else table
             for key, table in tables_of(profile).items()
-            if SITE.keys() <= TABLES[key].columns.keys()
         }
-        tables["frames"], rows = _beneath(profile._frames, origin, child.line, name)
-        tables["host"] = profile._host
+        frames, rows = _beneath(profile._frames, origin, child.line, name)
         repoint(tables, "frames", rows.take)
+        tables["frames"] = frames
         profile = replace(profile, **as_fields(tables))
     kept = [text if number in lines else "" for number, text in enumerate(origin.lines, 1)]
     return replace(profile, _source=Source(kept[: max(lines)], origin.shown, inner))

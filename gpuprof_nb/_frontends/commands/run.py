@@ -2,6 +2,7 @@
 
 import argparse
 import builtins
+import concurrent.futures.thread  # noqa: F401  Saving may need it, and it cannot load once threads end.
 import os
 import re
 import runpy

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from made_ranks import ALL_REDUCE, MS, job, member, merge, on_own_clock
+from paths import DATA
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.ranks import Digest, digest_of, merged
@@ -149,6 +150,27 @@ def test_equal_ranks_with_noise_have_no_straggler(joined_by):
 def test_a_rank_that_only_began_early_is_no_straggler(joined_by):
     first, *rest = job(3, joined_by=joined_by)
     assert not stragglers(merge([replace(first, start_ns=first.start_ns - 500 * MS), *rest]))
+
+
+def test_the_rank_that_finished_first_is_no_straggler():
+    slow, *rest = job(3, device=[0], joined_by=None)
+    ahead = on_own_clock(slow, -200 * MS, clock="shared")
+    assert not stragglers(merge([ahead, *rest]))
+
+
+@pytest.mark.parametrize(
+    ("joined_by", "title"), [(None, "The last to finish is"), ("unrecorded", "The others wait for")]
+)
+def test_the_others_are_said_to_wait_only_where_they_did(joined_by, title):
+    [found] = stragglers(merge(job(3, device=[1], joined_by=joined_by)))
+    assert found.title == f"{title} rank 1"
+
+
+@pytest.mark.parametrize("kind", ["memory_bound", "compute_bound"])
+def test_merging_keeps_the_findings_from_counters(kind):
+    one = gp.load(DATA / "planted" / f"{kind}-fault.gpuprof")
+    both = merge([replace(one, _process=Process(rank, clock="shared")) for rank in (0, 1)])
+    assert kind in {finding.kind for finding in both.findings()}
 
 
 def test_a_stated_offset_is_removed_and_its_error_said():

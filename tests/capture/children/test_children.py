@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter
 
 import pytest
+from call_trees import functions
 from shell import launches
 
 import gpuprof_nb as gp
@@ -51,6 +52,8 @@ def test_children_become_ranks_on_the_lines_that_started_them_however_they_end(c
         2: [("add", 5)] * 3,
         3: [("add", 8)] * 4,
     }
+    paths = [functions(profile, row) for row in profile.kernels["stack"].tolist()]
+    assert {(path[0], *path[-2:]) for path in paths[1:]} == {("<module>", "add", "launch")}
     assert (cl_notebook["served"].exitcode, cl_notebook["result"]) == (7, 3)
     assert [note for note in profile.notes if ": It " in note] == [
         "Rank 3: It was still running when the session ended. Its later work is not included."
@@ -152,3 +155,13 @@ def test_a_child_stops_collecting_at_the_memory_cap(notebook):
     )
     assert 3000 < len(profile.kernels) <= 12_000
     assert (profile.dropped, "memory cap of 1 MB" in " ".join(profile.notes)) == (0, True)
+
+
+@pytest.mark.own_process
+def test_joblibs_workers_are_profiled_on_every_run(notebook):
+    pytest.importorskip("joblib")
+    body = "sums = joblib.Parallel(2)(joblib.delayed(child_work.add)(n) for n in (2, 3))"
+    notebook.run(f"import joblib\n{body}")
+    for _ in range(2):
+        assert len(notebook.profile(body, "--children").kernels) == 5
+        assert notebook["sums"] == [2, 3]

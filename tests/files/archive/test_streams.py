@@ -119,7 +119,7 @@ def test_a_long_stream_is_shown_from_a_few_parts_at_a_time(work, path, reads, mo
         whole, stretch = (line for line in text.splitlines() if " in all" in line)
         assert "with 2,000 kernels" in whole
         assert "with 400 kernels" in stretch
-        assert text.count("twice") == 1
+        assert sum(line.endswith("  twice") for line in text.splitlines()) == 1
     assert max(reads) <= 8
     assert session.profile.summary()["count"].sum() == 2000
 

@@ -1,4 +1,4 @@
-"""One real cluster of four engines serves the whole file. The last test kills one of them."""
+"""One real cluster of four engines serves the file. The last tests kill an engine, then all."""
 
 import os
 import signal
@@ -36,25 +36,27 @@ def can_shift_clocks():
 
 
 @pytest.fixture(scope="module")
-def client(importable, tmp_path_factory):
-    """Where Linux allows it, one engine lives in a time namespace, with a clock far ahead."""
+def cluster(importable, tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("cluster"))
     cluster = ipp.Cluster(profile_dir=folder, controller_ip="127.0.0.1", log_level=40)
-    try:
-        cluster.start_controller_sync()
-        cluster.start_engines_sync(3)
-        if can_shift_clocks():
-            command = [*SHIFTED, "--kill-child", sys.executable, "-m", "ipyparallel.engine"]
-            cluster.config.EngineLauncher.engine_cmd = command
-        cluster.start_engines_sync(1)
-        with cluster.connect_client_sync() as client:
-            client.wait_for_engines(4, timeout=120, interactive=False)
-            client[:].execute(SET_UP, block=True)
-            client[:].scatter("me", client.ids, flatten=True, block=True)
-            yield client
-            client.shutdown(hub=True)
-    finally:
-        cluster.stop_cluster_sync()
+    yield cluster
+    cluster.stop_cluster_sync()
+
+
+@pytest.fixture(scope="module")
+def client(cluster):
+    """Where Linux allows it, one engine lives in a time namespace, with a clock far ahead."""
+    cluster.start_controller_sync()
+    cluster.start_engines_sync(3)
+    if can_shift_clocks():
+        command = [*SHIFTED, "--kill-child", sys.executable, "-m", "ipyparallel.engine"]
+        cluster.config.EngineLauncher.engine_cmd = command
+    cluster.start_engines_sync(1)
+    with cluster.connect_client_sync() as client:
+        client.wait_for_engines(4, timeout=120, interactive=False)
+        client[:].execute(SET_UP, block=True)
+        client[:].scatter("me", client.ids, flatten=True, block=True)
+        yield client
 
 
 @pytest.fixture
@@ -123,6 +125,7 @@ def test_a_planted_clock_offset_is_removed_within_the_stated_error(notebook, cli
 def test_a_view_picks_engines_and_a_launchers_ranks_replace_their_ids(notebook, client):
     body = "import asyncio; await asyncio.sleep(0)\nwork.add()"
     assert counts(notebook.profile(body, "--cluster one")) == {2: 1}
+    assert counts(notebook.profile(body, "--cluster rc[:2]")) == {0: 1, 1: 1}
     client[1:3].execute("os.environ.update(RANK=str(2 - me), WORLD_SIZE='2')", block=True)
     try:
         profile = notebook.profile("for _ in range(me): work.add()", "--cluster pair")
@@ -152,6 +155,9 @@ def test_events_stay_on_the_engines_for_a_few_runs_and_are_then_said_to_be_gone(
     assert first.summary()["count"].tolist() == [1]
     with pytest.raises(gp.ProfilerError, match="keeps only its last 4 runs"):
         first.rank(2)
+    notebook["first"] = first
+    with pytest.raises(gp.ProfilerError, match="Nothing was run, as the baseline cannot be read"):
+        notebook.profile("pass", "--cluster one --baseline first")
 
 
 @pytest.mark.parametrize(("name", "kernels"), [("pair", {1: 2, 2: 1}), ("one", {2: 1})])
@@ -220,3 +226,14 @@ def test_a_dead_engine_leaves_the_others_results_and_a_note(notebook, client):
     assert f"Engine {doomed} died, so the work there is missing." in profile.notes
     with pytest.raises(gp.ProfilerError, match=f"engine {doomed} died"):
         earlier.rank(doomed)
+
+
+def test_a_cluster_that_has_stopped_is_said_to_be_so(notebook, cluster, monkeypatch):
+    earlier = notebook.profile("work.add()", "--cluster rc")
+    rank = earlier.ranks()["rank"][0]
+    monkeypatch.setattr("gpuprof_nb._frontends.cluster.engines._SILENT_SECONDS", 1)
+    cluster.stop_cluster_sync()
+    with pytest.raises(gp.ProfilerError, match=r"does not answer|died"):
+        earlier.rank(rank)
+    with pytest.raises(gp.ProfilerError, match="The cluster of rc does not answer"):
+        notebook.profile("work.add()", "--cluster rc")

@@ -1,7 +1,7 @@
 """Gets CUPTI ready for a session."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -91,7 +91,7 @@ class Cuda(Backend):
     def sampling_methods(self) -> tuple[SamplingMethod, ...]:
         return (SamplingMethod("warp sampling", "cycles", 2**5, 2**31, 2**14),)
 
-    def read_code(self, module: str, sampled: Mapping[str, Sequence[int]]) -> ModuleCode:
+    def read_code(self, module: str, sampled: Mapping[str, Mapping[int, int]]) -> ModuleCode:
         from .cubins import read_cubin
 
         with TemporaryDirectory() as folder:

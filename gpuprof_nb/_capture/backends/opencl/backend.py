@@ -1,7 +1,7 @@
 """Gets OpenCL's ICD loaders into the process before the first queue or launch."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
@@ -90,7 +90,7 @@ class OpenCL(Backend):
         has_cpu = any(found["kind"] == "cpu" for found in native.ask(self.name, "devices"))
         return self._allowed_methods() if has_cpu or _may_come_later() else ()
 
-    def read_code(self, module: str, sampled: Mapping[str, Sequence[int]]) -> ModuleCode:
+    def read_code(self, module: str, sampled: Mapping[str, Mapping[int, int]]) -> ModuleCode:
         from .kernel_binary import read_kernel
 
         binary = native.ask(self.name, "binary", module)

@@ -1,6 +1,6 @@
 """Gets the SDK ready before HIP starts, and says what its one configuration leaves possible."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -89,7 +89,7 @@ class Rocm(Backend):
         amount = f"{interval // 1000}us" if method.unit == "ns" else interval
         native.tell(self.name, "reserve", f"pc:{amount}")
 
-    def read_code(self, module: str, sampled: Mapping[str, Sequence[int]]) -> ModuleCode:
+    def read_code(self, module: str, sampled: Mapping[str, Mapping[int, int]]) -> ModuleCode:
         from .code_object import read_code_object
 
         with TemporaryDirectory() as folder:

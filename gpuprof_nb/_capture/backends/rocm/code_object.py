@@ -21,7 +21,7 @@ _NO_TEXT = "Some sampled kernels have no instructions, which need ROCm's llvm-ob
 
 
 def read_code_object(
-    uri: str, path: Path, sampled: Mapping[str, Sequence[int]], libraries: Path
+    uri: str, path: Path, sampled: Mapping[str, Mapping[int, int]], libraries: Path
 ) -> ModuleCode:
     """`path` holds the binary if it came from memory, and otherwise receives it."""
     addresses = sorted({pc for each in sampled.values() for pc in each})

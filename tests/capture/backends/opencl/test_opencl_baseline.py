@@ -47,3 +47,34 @@ def test_run_prints_the_comparison_after_the_result(cl_notebook, tmp_path):
     words = ["run", "--baseline", tmp_path / "a.gpuprof", tmp_path / "idle.py"]
     out = subprocess.check_output([sys.executable, "-m", "gpuprof_nb", *words], encoding="utf-8")
     assert out.index("ran") < out.index(" in all") < out.index("1 → 0 kernels")
+
+
+@pytest.mark.parametrize("flags", ["-o p --baseline p", "--save {0} --baseline {0}"])
+def test_the_last_good_run_stays_the_baseline(cl_notebook, capsys, tmp_path, flags):
+    heading = f"%%gpuprofile {flags.format(tmp_path / 'last.gpuprof')}\n"
+    cl_notebook.run(heading + "work.add(); work.add(); work.add();")
+    assert "no earlier run" in capsys.readouterr().out
+    assert not cl_notebook.attempt(heading + "work.add()\n1 / 0").success
+    assert "does not become the baseline" in capsys.readouterr().err
+    cl_notebook.run(heading + "work.add(); work.add();")
+    assert "3 → 2 kernels" in capsys.readouterr().out
+
+
+def test_a_script_that_fails_leaves_the_saved_baseline(importable, tmp_path):
+    def run(code):
+        (tmp_path / "job.py").write_text(f"from child_work import add\n{code}")
+        words = ["run", "--save", path, "--baseline", path, tmp_path / "job.py"]
+        return subprocess.run([sys.executable, "-m", "gpuprof_nb", *words], check=False).returncode
+
+    path = tmp_path / "last.gpuprof"
+    assert [run("add(3)"), run("add(1); raise SystemExit(4)")] == [0, 4]
+    assert len(gp.load(path).kernels) == 3
+
+
+def test_a_filter_on_one_side_is_applied_to_the_other(cl_notebook):
+    body = "for _ in range(5):\n    work.add()\n    work.spin(100_000)"
+    whole, narrow = (cl_notebook.profile(body, flags) for flags in ("", "--kernel add"))
+    for comparison in (gp.compare(whole, narrow), gp.compare(narrow, whole)):
+        assert comparison.kernels["name"].tolist() == ["add"]
+        assert "→" not in repr(comparison).splitlines()[0].partition("noise")[2]
+        assert "leaves out 5 other runs" in " ".join(repr(comparison).split())

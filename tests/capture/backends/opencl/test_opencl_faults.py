@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pyopencl as cl
 import pytest
-from interrupting import Cells, interruptible, leftovers  # noqa: F401
+from interrupting import Cells, interruptible, interrupts_once_waiting, leftovers  # noqa: F401
 from opencl_work import PROFILING, Work, context
 from shell import launches, names
 from waiting import collection_stopped, until
@@ -32,7 +32,11 @@ def interrupt_at(place, action):
     seen = {}
 
     def step(frame, event, _):
-        if event in ("call", "c_return") and frame.f_code.co_filename.startswith(PACKAGE):
+        # Python drops what is raised in a generator that it is closing.
+        is_ours = (
+            frame.f_code.co_filename.startswith(PACKAGE) and frame.f_code.co_name != "<genexpr>"
+        )
+        if event in ("call", "c_return") and is_ours:
             here = (frame.f_code, frame.f_lasti)
             seen[here] = None
             if here == place:
@@ -96,6 +100,24 @@ def test_a_second_interrupt_ends_a_slow_display(cl_notebook, monkeypatch):
     result = cl_notebook.attempt("%%gpuprofile -o kept\nwork.add()")
     assert (type(result.error_in_exec), reached, leftovers()) == (KeyboardInterrupt, [True], [])
     assert names(cl_notebook["kept"]) == ["add"]
+
+
+def test_a_repeated_interrupt_leaves_the_wait_for_queued_work(cl_notebook, work, capsys):
+    cl_notebook["spins"] = spins = []
+    (timed := work.spin()).wait()
+    count = 7 * 10**9 // (timed.profile.end - timed.profile.start)
+    with interrupts_once_waiting(capsys):
+        result = cl_notebook.attempt(
+            "%%gpuprofile -o kept\nwork.twice().wait()\n"
+            f"spins += [work.spin() for _ in range({count})]"
+        )
+    assert spins[-1].command_execution_status != 0
+    kept = cl_notebook["kept"]
+    assert (type(result.error_in_exec), leftovers()) == (KeyboardInterrupt, [])
+    assert (names(kept)[0], len(kept.kernels) + kept.dropped) == ("twice", 1 + count)
+    assert kept.notes == [note for note in kept.notes if "cut short" in note] != []
+    work.queue.finish()
+    assert names(cl_notebook.profile("work.add()")) == ["add"]
 
 
 def test_the_cell_has_the_users_own_handler_of_interrupts(cl_notebook):

@@ -45,10 +45,10 @@ def cpu():
         pytest.skip("needs an OpenCL CPU device")
 
 
-def build(name, options="-g", before=""):
+def build(name, options="-g", before="", source=KERNEL):
     """A function that launches a kernel, which is compiled already."""
     work = Work()
-    program = cl.Program(context(), before + KERNEL.replace("NAME", name)).build(options)
+    program = cl.Program(context(), before + source.replace("NAME", name)).build(options)
     kernel = cl.Kernel(program, name)
 
     def launch(steps=STEPS):
@@ -206,6 +206,48 @@ def test_kernels_of_one_name_each_get_their_own_source():
     assert {line for line, _ in totals(profile, "line").most_common(2)} == {HOT_LINE, HOT_LINE + 10}
     for file, line in zip(profile.samples["file"], profile.samples["line"], strict=True):
         assert line % 10 != HOT_LINE or "3.7f" in profile._code.files[file][line - 1]
+
+
+WAVE = """kernel void NAME(global float* values, int steps) {
+  float v = values[0] + 1.0f;
+  for (int step = 0; step < steps / 8; ++step) {
+    v = v * 1.01f + 0.5f;
+    v = sin(v);
+  }
+  values[1] = exp(v) + LAST(v);
+}
+"""
+
+
+def sampled(name, source):
+    launch = build(name, "-g -cl-opt-disable", source=source)
+    with gp.Session(pc=True) as session:
+        launch()
+    return session.profile
+
+
+def test_time_in_a_built_in_goes_to_the_line_that_calls_it():
+    if not shutil.which("objdump"):
+        pytest.skip("needs objdump")
+    profile = sampled("wave", WAVE.replace("LAST", "cos"))
+    lines = totals(profile, "line")
+    assert lines[5] > 0.6 * lines.total()
+    assert lines[0] < 0.05 * lines.total()
+    assert "in the built-in sin, and count for line 5" in str(profile.notes)
+    assert "may be off" not in str(profile.notes)
+
+
+def test_a_built_in_that_two_lines_call_is_named_and_given_to_neither():
+    profile = sampled("waves", WAVE.replace("LAST", "sin"))
+    assert (hottest_line(profile), "in the built-in sin" in str(profile.notes)) == (0, True)
+
+
+@pytest.mark.parametrize("addition", ["// why\n", "\n", "/* é\n */"])
+def test_lines_that_a_comment_has_moved_are_flagged(addition):
+    name, last = f"commented{len(addition)}", "  for (int step = 0; step < steps; "
+    build(name, "-g -cl-opt-disable")
+    profile = sampled(name, KERNEL.replace(last, addition + last))
+    assert ("may be off" in str(profile.notes)) == (hottest_line(profile) != HOT_LINE + 1)
 
 
 def test_stale_lines_from_the_runtimes_cache_are_flagged():

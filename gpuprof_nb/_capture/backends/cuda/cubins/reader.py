@@ -17,7 +17,7 @@ from .symbols import plain_name
 from .triton_calls import TritonLineTable, triton_ptx
 
 
-def read_cubin(path: Path, sampled: Mapping[str, Sequence[int]]) -> ModuleCode:
+def read_cubin(path: Path, sampled: Mapping[str, Mapping[int, int]]) -> ModuleCode:
     """The code of the sampled symbols. Each pc is an offset within its function. Never raises."""
     notes: list[str] = []
     instructions: dict[str, list[Instruction]] = {}
@@ -30,7 +30,7 @@ def read_cubin(path: Path, sampled: Mapping[str, Sequence[int]]) -> ModuleCode:
 
 
 def _read(
-    path: Path, sampled: Mapping[str, Sequence[int]], notes: list[str]
+    path: Path, sampled: Mapping[str, Mapping[int, int]], notes: list[str]
 ) -> tuple[dict[str, list[Instruction]], dict[str, Sequence[str]]]:
     cubin = Cubin(path.read_bytes())
     functions = cubin.functions(sampled)
