@@ -25,6 +25,7 @@ from .measurements import counter_table, metric_table
 from .records import Records, decoded
 from .sites import Sites
 
+_CUT_SHORT = "The wait for the device was cut short"
 _NO_CALL = -1
 _FEW_SAMPLES = 10
 
@@ -75,7 +76,8 @@ class _Assembly:
         unanswered = self._has_role("OWES_WORK") & self.own_calls
         for calls in (kernel_calls, transfer_calls):
             unanswered[calls[calls != _NO_CALL]] = False
-        if missing := int(unanswered.sum()):
+        missing = int(unanswered.sum())
+        if missing and not any(note.startswith(_CUT_SHORT) for note in notes):
             notes.append(
                 f"The device gave no record for {missing:,} of the launches. That happens when "
                 "they fail or never finish, and when another profiler, such as torch.profiler, "
