@@ -26,6 +26,8 @@ def report(tmp_path, tool, *flags):
         pytest.skip(f"needs {tool} on PATH")
     (script := tmp_path / "add.py").write_text(PROGRAM)
     subprocess.run([tool, *flags, "-o", tmp_path / "my run", sys.executable, script], check=True)
+    if (tmp_path / "my run.qdstrm").exists():
+        pytest.skip("needs an nsys that can finish its report")
     profile = gp.load(tmp_path / f"my run.{tool}-rep")
     print(profile)
     assert {path.suffix for path in tmp_path.iterdir()} == {".py", f".{tool}-rep"}
@@ -44,4 +46,5 @@ def test_nsight_compute(tmp_path):
     profile = report(tmp_path, "ncu", "--clock-control", "none")
     assert profile.kernels["occupancy"].tolist() == [1] * 3
     assert "achieved_occupancy" in set(profile.counters["name"])
+    assert "__" not in repr(profile)
     assert not [name for name in profile.counters["name"] if name.startswith("device__")]

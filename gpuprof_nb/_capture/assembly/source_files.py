@@ -2,8 +2,10 @@
 
 import os
 import re
+import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from gpuprof_nb._model.paths import library_path
@@ -59,7 +61,19 @@ class SourceFiles:
             return SourceFile(re.sub(r"(?<![\w.])/\S*/", "", path), FrameKind.LIBRARY)
         if (installed := library_path(path)) is not None:
             return SourceFile(installed, FrameKind.LIBRARY)
+        for folder in sys.path:
+            # Packages may be installed beside the user's own files.
+            places = path, self._origin.file, os.path.realpath("/proc/self/cwd")
+            holds = [Path(each).is_relative_to(folder) for each in places]
+            if os.path.isabs(folder) and holds == [True, False, False] and _is_target(folder):
+                return SourceFile(str(Path(path).relative_to(folder)), FrameKind.LIBRARY)
         return SourceFile(_shared(path), FrameKind.USER)
+
+
+@cache
+def _is_target(folder: str) -> bool:
+    """Whether "pip install --target" filled it."""
+    return any(Path(folder).glob("*.dist-info"))
 
 
 def _shared(path: str) -> str:

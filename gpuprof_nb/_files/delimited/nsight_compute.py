@@ -158,10 +158,12 @@ def _stated_occupancy(real: Callable[..., Array]) -> Columns:
     blocks = np.ma.array([real(*spellings) for spellings in _BLOCK_LIMITS.values()])
     is_limited = np.ma.filled(occupancy < 1, False) & (np.ma.count(blocks, axis=0) > 0)
     limits = (blocks.argmin(axis=0) + 1) * is_limited
+    # It rounds a small grid down to 0.
+    waves = real("launch__waves_per_multiprocessor", "Waves Per SM").astype(np.float32)
     return {
         "occupancy": occupancy,
         "occupancy_limit": Text(limits, np.array(["", *_BLOCK_LIMITS], object)),
-        "waves": real("launch__waves_per_multiprocessor", "Waves Per SM").astype(np.float32),
+        "waves": np.ma.masked_equal(waves, 0),
     }
 
 

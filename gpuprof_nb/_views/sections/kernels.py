@@ -1,6 +1,7 @@
 """The table of the costliest kernels: times, launch figures and counters."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -31,6 +32,7 @@ from ..section import Blocks, Section
 
 _ROWS = 15
 _COUNTERS = 48
+_VENDORS = re.compile("__|^derived_")
 _HEADING_WIDTH, _TOOLTIP_WIDTH, _COUNTERS_WIDTH = 90, 4000, 86
 # The columns that fit a laptop's screen: with the narrow times, and of counters alone.
 _COLUMNS_ACROSS, _COUNTERS_ACROSS = 10, 6
@@ -125,11 +127,14 @@ def _kernels(profile: Profile, summary: Table) -> Kernels:
             f"Counters are means over each kernel's measured runs ({runs:,} of"
             f" {len(profile.kernels):,} in all), with percentages and rates weighted by run time."
         )
+    shown = counters[:_COUNTERS]
     if len(counters) > _COUNTERS:
-        more = counted(len(counters) - _COUNTERS, "more counter")
+        # Nsight Compute's raw page has a thousand, of which those with plain names say most.
+        shown = [column for column in shown if not _VENDORS.search(column.heading)] or shown
+        more = counted(len(counters) - len(shown), "more counter")
         captions.append(f"… and {more} in the profile's counters table.")
     columns = [*time_columns(top), *launch]
-    return Kernels(labels, columns, counters[:_COUNTERS], captions, replay_footnote(summary))
+    return Kernels(labels, columns, shown, captions, replay_footnote(summary))
 
 
 def time_columns(top: Table) -> list[Column]:

@@ -170,3 +170,12 @@ def test_tasks_belong_to_the_line_that_awaits_them(cl_notebook):
     assert launches(profile) == [("add", 2), ("add", 2), ("twice", 3)]
     assert functions(profile, profile.kernels["stack"][0])[:2] == ["<module>", "job"]
     assert by_line(profile)[3] > 25 * MS
+
+
+def test_a_package_that_pip_put_in_a_folder_of_its_own_is_a_library(cl_notebook, tmp_path):
+    (tmp_path / "placed-1.0.dist-info").mkdir()
+    (tmp_path / "placed.py").write_text("def launch(work):\n    work.add()\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(tmp_path)
+        frames = cl_notebook.profile("import placed\nplaced.launch(work)")._frames
+    assert set(frames["kind"][frames["file"] == "placed.py"]) == {"library"}
