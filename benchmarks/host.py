@@ -1,4 +1,4 @@
-"""The host's samples, beside other samplers': python benchmarks/host.py shares | idle SECONDS
+"""The host's samples, beside other samplers': python benchmarks/host.py shares | idle SECONDS [PACE]
 
 `shares` needs PyTorch, py-spy and pyinstrument. Neither part needs a GPU.
 """
@@ -118,19 +118,19 @@ def resident_mb():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def idle(seconds):
-    """As in a kernel, other threads wake now and then."""
+def idle(seconds, pace=1):
+    """As in a kernel, other threads wake now and then. `pace` speeds up them and the sampler."""
 
     def poll():
         while True:
-            time.sleep(0.1)
+            time.sleep(0.1 / pace)
 
     for _ in range(4):
         threading.Thread(target=poll, daemon=True).start()
     with gp.Session():
         pass
     before = resident_mb()
-    with gp.Session() as session:
+    with gp.Session(host=f"{1000 / pace:g}us") as session:
         time.sleep(seconds)
         during = resident_mb()
     samples = session.profile._host["samples"].sum()
@@ -143,8 +143,8 @@ def idle(seconds):
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["idle", seconds]:
-            idle(float(seconds))
+        case ["idle", *figures]:
+            idle(*map(float, figures))
         case ["work"]:
             training()()
         case _:
