@@ -1,4 +1,4 @@
-"""The host's samples, beside other samplers': python benchmarks/host.py shares | idle SECONDS [PACE]
+"""The host's samples, beside others': python benchmarks/host.py shares | idle SECONDS [PACE]
 
 `shares` needs PyTorch, py-spy and pyinstrument. Neither part needs a GPU.
 """

@@ -1,7 +1,7 @@
 """The device work that was launched inside ranges."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -31,6 +31,33 @@ def launches_of(profile: Profile) -> Table:
             "is_kernel": (np.arange(len(ids)) < len(profile.kernels))[seen],
         }
     )
+
+
+def launch_rows(calls: Table, works: Sequence[Table]) -> tuple[Array, list[Array]]:
+    """For each call, the outermost of its launch. For each piece of work, that call or -1.
+
+    A SYCL task and the calls inside it are one launch. Joined profiles repeat correlations, and
+    then work belongs to the latest call before it.
+    """
+    ids, outer = calls["correlation"], np.arange(len(calls))
+    tied = np.flatnonzero(ids)
+    tied = tied[np.argsort(ids[tied], kind="stable")]
+    keys = ids[tied]
+    repeats = bool((keys[1:] == keys[:-1]).any())
+    if repeats:
+        outer[tied] = tied[outermost(keys, calls["start_ns"][tied], calls["end_ns"][tied])]
+    found = []
+    for work in works:
+        places = rows_of(keys, work["correlation"])
+        seeking = np.flatnonzero(places >= 0) if repeats else tied[:0]
+        while len(seeking):
+            seeking = seeking[places[seeking] + 1 < len(keys)]
+            following = tied[places[seeking] + 1]
+            is_own = ids[following] == work["correlation"][seeking]
+            seeking = seeking[is_own & (calls["start_ns"][following] <= work["start_ns"][seeking])]
+            places[seeking] += 1
+        found.append(np.append(outer[tied] if repeats else tied, -1)[places])
+    return outer, found
 
 
 def served_threads(profile: Profile) -> Array:

@@ -20,6 +20,13 @@ def asset(name: str) -> str:
     return (Path(__file__).parents[1] / "_templates" / name).read_text("utf-8")
 
 
+@cache
+def style_sheet(name: str) -> str:
+    """With no comments or spare spaces, as notebooks save it."""
+    plain = re.sub(r"/\*.*?\*/", "", asset(name), flags=re.DOTALL)
+    return re.sub(r"\s*([{};,])\s*|(:) ", r"\1\2", plain)
+
+
 def render(template: str, /, **values: object) -> Markup:
     from markupsafe import Markup
 
@@ -34,8 +41,12 @@ def _environment() -> Environment:
     # Results are saved in notebooks, so the templates' line breaks and indentation are left out.
     loader = FunctionLoader(lambda name: re.sub(r"\n\s*", "", asset(name)))
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    environment.globals.update(asset=asset, SEPARATOR=SEPARATOR)
+    environment.globals.update(asset=asset, style_sheet=style_sheet, SEPARATOR=SEPARATOR)
     environment.filters.update(
-        base64=lambda text: b64encode(text.encode()).decode(), percent=percent
+        base64=lambda text: b64encode(text.encode()).decode(), percent=percent, size=_size
     )
     return environment
+
+
+def _size(svg: str) -> list[str]:
+    return re.findall(r' (?:width|height)="([^"]*)"', svg.partition(">")[0])

@@ -6,8 +6,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.table_display import aligned
 from .section import Blocks, Section
+
+_SEARCHED = 200
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,12 @@ class Label:
     text: str
     colour: str = ""
     tooltip: str = ""
+    leads_to: str = ""
+    """What a click on its row chooses in the explorer: a kind, a space, and which one."""
+
+
+def named_range(name: str, width: int) -> Label:
+    return Label(clipped(name, width), leads_to=f"range {name[:_SEARCHED]}")
 
 
 @dataclass(frozen=True)

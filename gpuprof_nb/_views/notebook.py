@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,19 +13,21 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from gpuprof_nb._model import Profile
+from .picture import PNG_PIXELS
 from .report import Report
 from .result import result_of
-from .section import Section, as_html, as_text
+from .section import Section, as_html, as_text, style_tag
 
 if TYPE_CHECKING:
     from .explorer.widget import TimelineWidget
 
-# Each live widget holds its events. An older result falls back to its static picture.
-_MOST_LIVE = 8
+# The kernel keeps the events of the newest results. Older ones go on with what their page has.
+_MOST_HELD, _MOST_LIVE = 8, 40
 _NOT_YET = (
-    "This result is static. The live view needs its kernel, idle, and anywidget in the browser: "
+    "This result is static. The live view needs its kernel to start, and anywidget in the browser: "
     "after installing, reload the page."
 )
+_NO_TEXT, _PNG_SIZE = {"text/plain": ""}, {"image/png": {"width": PNG_PIXELS}}
 _NO_WIDGET = "This result is static, as its widget could not be made ({})."
 
 
@@ -37,43 +41,59 @@ class _Shown:
 _live: list[_Shown] = []
 
 
-def show_static(sections: Sequence[Section], widget_key: str = "", why_static: str = "") -> None:
+def show_static(sections: Sequence[Section], why_static: str = "") -> None:
     """As HTML in a notebook, and as text elsewhere."""
-    if _in_notebook():
-        html = str(as_html(sections, widget_key, why_static))
-        display({"text/html": html, "text/plain": as_text(sections)}, raw=True)
-    else:
+    if not _in_notebook():
         print(as_text(sections))
+        return
+    _show_html([each for each in sections if not each.picture], as_text(sections), "", why_static)
+    if png := _png(sections):
+        display(png | _NO_TEXT, metadata=_PNG_SIZE, raw=True)
+
+
+def _show_html(sections: Sequence[Section], text: str, key: str, why_static: str) -> None:
+    # When it sanitises, nbconvert prints a style sheet. But it prefers a script, and drops that.
+    sheet = str(style_tag())
+    script = f'document.head.insertAdjacentHTML("beforeend", {json.dumps(sheet)});'
+    display({"text/html": sheet, "application/javascript": script} | _NO_TEXT, raw=True)
+    display({"text/html": str(as_html(sections, key, why_static)), "text/plain": text}, raw=True)
+
+
+def _png(sections: Sequence[Section]) -> dict[str, str]:
+    pictures = [each.picture for each in sections if each.picture]
+    return {"image/png": b64encode(pictures[0].png()).decode()} if pictures else {}
 
 
 def show(profile: Profile) -> None:
     sections, report = result_of(profile)
     cell, run = _current_run(get_ipython())
     _close([old for old in _live if cell and old.cell == cell and old.run != run])
-    if not (_in_notebook() and report and report.timeline):
+    if not _in_notebook() or (report and not report.timeline):
         show_static(sections)
         return
     try:
-        widget = _widget(report, sections)
+        widget = _widget(profile, report, sections)
     except Exception as error:  # Widget packages that do not suit each other fail in many ways.
         show_static(sections, why_static=_NO_WIDGET.format(f"{type(error).__name__}: {error}"))
         return
-    show_static(sections, widget.key, _NOT_YET)
+    _show_html(sections, as_text(sections), widget.key, _NOT_YET)
+    widget.send_ahead()
     _live.append(_Shown(widget, cell, run))
     _close(_live[:-_MOST_LIVE])
+    for old in _live[:-_MOST_HELD]:
+        old.widget.release()
     # In Colab, the metadata names the manager that can draw this widget.
     data, metadata = widget._repr_mimebundle_() or ({}, {})
-    # A viewer with no widgets shows the text instead, and the result is already above.
-    display(data | {"text/plain": ""}, metadata=metadata, raw=True)
+    # What shows no widgets shows the picture instead. Most such viewers have lost the one above.
+    display(data | _png(sections) | _NO_TEXT, metadata=metadata | _PNG_SIZE, raw=True)
 
 
-def _widget(report: Report, sections: Sequence[Section]) -> TimelineWidget:
+def _widget(profile: Profile, report: Report | None, sections: Sequence[Section]) -> TimelineWidget:
     from .explorer.requests import Explorer
     from .explorer.widget import TimelineWidget
 
     key, drawn_over = uuid4().hex, [section for section in sections if section.is_drawn_over]
-    explorer = Explorer(report.profile, report.timeline)
-    return TimelineWidget(explorer, key, lambda: str(as_html(drawn_over, key)))
+    return TimelineWidget(Explorer(profile, report), key, str(as_html(drawn_over, key)))
 
 
 def _in_notebook() -> bool:

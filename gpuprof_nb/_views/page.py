@@ -1,24 +1,39 @@
 """The whole result as one offline page."""
 
-import json
+import gzip
+import re
+from base64 import b64encode
+from contextlib import suppress
 
-from plotly.offline import get_plotlyjs
-
-from gpuprof_nb._model import Profile
+from gpuprof_nb._model import Profile, ProfilerError
 from gpuprof_nb._model.templates import asset, render
-from .explorer.offline import offline_answers
-from .explorer.requests import Explorer, explorer_script
+from .explorer.packing import packed
+from .explorer.requests import Explorer, explorer_script, plotly_script
 from .result import result_of
 from .section import as_html
+
+MOST_EVENTS = 2_000_000
+"""A page holds this many, over all its ranks. Of more it holds an overview."""
+_DETAIL = 8
 
 
 def page_of(profile: Profile) -> bytes:
     sections, report = result_of(profile)
+    result, explorer = as_html(sections), Explorer(profile, report)
+    parts = {"opening": packed(explorer.opening(most=MOST_EVENTS, detail=_DETAIL))}
+    # Users' text is escaped, so only our own attributes match.
+    ranks = sorted(map(int, re.findall(r' data-to="rank (\d+)"', result)))
+    for rank in ranks:
+        # The page says so of a rank that it lacks.
+        with suppress(ProfilerError):
+            opening = explorer.opening(rank, most=MOST_EVENTS // len(ranks), detail=2)
+            parts[f"rank {rank}"] = packed(opening)
+    if report or len(parts) > 1:
+        parts["plotly"] = f"{plotly_script()}export default module.exports;".encode()
     page = render(
         "page.html",
-        result=as_html(sections),
-        answers=report and json.dumps(offline_answers(Explorer(profile, report.timeline))),
-        plotly=report and get_plotlyjs(),
+        result=result,
+        parts={name: b64encode(gzip.compress(data, 6)).decode() for name, data in parts.items()},
         script=explorer_script() + asset("explorer/page.js"),
     )
     return page.encode("utf-8", "replace")

@@ -3,7 +3,8 @@
 from functools import cached_property
 
 from gpuprof_nb._analysis.activity import Usage
-from gpuprof_nb._analysis.findings import findings_of
+from gpuprof_nb._analysis.findings import focused_findings
+from gpuprof_nb._analysis.host.outline import Outline
 from gpuprof_nb._analysis.host.times import HostTimes
 from gpuprof_nb._analysis.lines import by_line, by_site
 from gpuprof_nb._model import Profile
@@ -20,7 +21,17 @@ class Report:
         self.costs = times.costs() if len(profile._frames) else {}
         """Each frame's own."""
         self.busy_ns, self.observed_ns = usage.busy_ns, usage.observed_ns
-        self.findings = findings_of(usage, times)
+        self.times, self.findings = times, focused_findings(usage, times)
+
+    @cached_property
+    def by_phase(self) -> Outline:
+        """The call tree as the annotated source folds it."""
+        return Outline(self.tree, self.costs, by_phase=True)
+
+    @cached_property
+    def by_function(self) -> Outline:
+        """As the flame graph does."""
+        return Outline(self.tree, self.costs, by_phase=False)
 
     @cached_property
     def timeline(self) -> Timeline:

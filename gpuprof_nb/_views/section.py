@@ -9,15 +9,16 @@ from typing import Any, ClassVar
 from markupsafe import Markup
 
 from gpuprof_nb._model import Profile
-from gpuprof_nb._model.templates import asset, render
+from gpuprof_nb._model.templates import render, style_sheet
 from .markdown import fenced
+from .picture import Picture
 from .report import Report
 
 Blocks = list[list[str]]
 """Groups of lines, which a blank line sets apart."""
 
-# A saved cell stays under 300 KB, of which the widget needs a little.
-_CELL_BYTES = 280_000
+# A saved cell stays under 300 KB, of which the widget and the picture's twin need some.
+_CELL_BYTES = 265_000
 
 PLACED: dict[int, type[Section]] = {}
 
@@ -44,6 +45,11 @@ class Section:
     @property
     def tab(self) -> str | None:
         """Its title in the explorer. With "" it is hidden there, and with None always shown."""
+        return None
+
+    @property
+    def picture(self) -> Picture | None:
+        """If that is all that it is. Some exports can show it only as an output of its own."""
         return None
 
     def text(self) -> Blocks:
@@ -76,11 +82,15 @@ def as_markdown(sections: Sequence[Section]) -> str:
 
 
 def as_html(sections: Sequence[Section], widget_key: str = "", why_static: str = "") -> Markup:
-    """Script-free. `widget_key` marks the place where the widget that follows may draw."""
+    """With no script or style sheet. `widget_key` marks where the widget that follows may draw."""
     bodies = ["" if section.shrinks else section.html(_CELL_BYTES) for section in sections]
     for place, section in enumerate(sections):
         if section.shrinks:
-            taken = len(json.dumps([asset("report.css"), bodies, as_text(sections)]))
+            taken = len(json.dumps([style_sheet("report.css"), bodies, as_text(sections)]))
             bodies[place] = section.html(_CELL_BYTES - taken)
     parts = [(section.tab, body) for section, body in zip(sections, bodies, strict=True)]
     return render("result.html", parts=parts, key=widget_key, why_static=why_static)
+
+
+def style_tag() -> Markup:
+    return Markup("<style>{}</style>").format(Markup(style_sheet("report.css")))

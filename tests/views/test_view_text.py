@@ -20,7 +20,14 @@ def lines_of(profile):
 def test_headline_counts_overlapping_kernels_once():
     assert lines_of(made.training_step())[0] == (
         "10 ms in all · GPU busy 6 ms (60%) with 3 kernels and 1 copy · waited 4 ms"
-        " · costliest: line 3 (6 ms), gemm (5 ms) · on Made-up GPU"
+        " · on Made-up GPU"
+    )
+
+
+def test_the_headline_says_which_line_launched_the_costliest_kernel():
+    kernels = made.table("kernels", ["a", "b", "c"], [0, 5, 9], [4, 8, 12], line=[2, 3, 3])
+    assert lines_of(made.profile(20, ["f()", "g()"], kernels=kernels))[1] == (
+        "Costliest line: 3 (6 ns on the device) · Costliest kernel: a (4 ns, from line 2)"
     )
 
 

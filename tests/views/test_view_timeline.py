@@ -30,7 +30,8 @@ def traces(profile, window=None):
 def test_reduction_conserves_busy_time(spans, first, length, pixels):
     starts, lengths = np.array(spans).T
     events = Events(made.ORIGIN + starts, made.ORIGIN + starts + lengths, np.arange(len(spans)))
-    lanes, hidden = stack(events, 3)
+    lanes, deeper = stack(events, 3)
+    hidden = len(deeper)
     bars = reduce_lane(lanes[0], made.ORIGIN + first, made.ORIGIN + first + length, pixels)
 
     busy = {time for start, size in spans for time in range(start, start + size)}

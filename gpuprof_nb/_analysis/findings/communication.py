@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from gpuprof_nb._model.intervals import length
 from gpuprof_nb._model.units import duration, percent
 from ..activity import Usage, communicates
-from .finding import Finding, place
+from .finding import Focused, bits, place
 
 
-def communication_findings(usage: Usage) -> Iterator[Finding]:
+def communication_findings(usage: Usage) -> Iterator[Focused]:
     devices = usage.communication
     exposed = sum(length(device.exposed) for device in devices)
     if not exposed:
         return
     total = sum(device.total_ns for device in devices)
-    kernels = usage.profile.kernels._take(communicates(usage.profile.kernels))
+    rows = np.flatnonzero(communicates(usage.profile.kernels))
+    kernels = usage.profile.kernels._take(rows)
     durations = kernels._durations()
-    yield Finding(
+    yield Focused(
         kind="exposed_communication",
         title="Communication is not overlapped with computation",
         evidence=f"Of {duration(total / len(devices))} in communication kernels, "
@@ -26,5 +29,6 @@ def communication_findings(usage: Usage) -> Iterator[Finding]:
         **place(
             durations * (exposed / len(devices) / durations.sum()),
             *(kernels[name] for name in ("line", "start_ns", "end_ns")),
+            kernels=bits(rows),
         ),
     )

@@ -8,17 +8,18 @@ import numpy as np
 from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.intervals import covered_within, union_of
 from gpuprof_nb._model.units import counted, duration, quantity
-from .finding import LOOP, Finding, Place, place
+from .finding import LOOP, Focused, Place, bits, place
 
 _PAGEABLE = re.compile("pageable", re.IGNORECASE)
 _UPLOAD = re.compile("HtoD|Write|H2D|HOST_TO_DEVICE", re.IGNORECASE)
 
 
-def copy_findings(profile: Profile) -> Iterator[Finding]:
+def copy_findings(profile: Profile) -> Iterator[Focused]:
     copies = profile.transfers
     pageable, uploads = copies._named(_PAGEABLE), copies._named(_UPLOAD)
     if not (pageable | uploads).any():
         return
+    copies = copies._with(row=np.arange(len(copies)))
     # A copy costs nothing while a kernel runs beside it.
     hidden = covered_within(union_of(profile.kernels), copies["start_ns"], copies["end_ns"])
     exposed = copies._durations() - hidden
@@ -29,10 +30,10 @@ def copy_findings(profile: Profile) -> Iterator[Finding]:
         yield from _repeated(copies._take(repeatable), exposed[repeatable])
 
 
-def _pageable(copies: Table, exposed: Array) -> Finding:
+def _pageable(copies: Table, exposed: Array) -> Focused:
     spent, size = int(copies._durations().sum()), int(np.ma.filled(copies["bytes"], 0).sum())
     moved = f" moved {quantity(size, 'byte')} at {quantity(size / max(spent, 1) * 1e9, 'byte/s')}"
-    return Finding(
+    return Focused(
         kind="pageable_copies",
         title="Copies use pageable host memory",
         evidence=f"{counted(len(copies), 'copy', 'copies')}{f'{moved} and' if size else ''} took "
@@ -43,7 +44,7 @@ def _pageable(copies: Table, exposed: Array) -> Finding:
     )
 
 
-def _repeated(copies: Table, exposed: Array) -> Iterator[Finding]:
+def _repeated(copies: Table, exposed: Array) -> Iterator[Focused]:
     sizes = np.asarray(copies["bytes"])
     _, size_codes = np.unique(sizes, return_inverse=True)
     keys = copies["line"].astype(np.int64) * len(sizes) + size_codes
@@ -51,7 +52,7 @@ def _repeated(copies: Table, exposed: Array) -> Iterator[Finding]:
     worst = np.argmax(np.bincount(codes, exposed) * (counts >= LOOP))
     own, count = codes == worst, int(counts[worst])
     if count >= LOOP:
-        yield Finding(
+        yield Focused(
             kind="repeated_copies",
             title="A copy of the same size goes to the device over and over",
             evidence=f"{count:,} copies of {quantity(sizes[own][0], 'byte')} took "
@@ -63,4 +64,6 @@ def _repeated(copies: Table, exposed: Array) -> Iterator[Finding]:
 
 
 def _place(copies: Table, stakes: Array) -> Place:
-    return place(stakes, copies["line"], copies["start_ns"], copies["end_ns"])
+    return place(
+        stakes, copies["line"], copies["start_ns"], copies["end_ns"], transfers=bits(copies["row"])
+    )

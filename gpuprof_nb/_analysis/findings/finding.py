@@ -1,7 +1,7 @@
 """One thing to change, and where it is."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TypedDict
 
 import numpy as np
@@ -12,6 +12,7 @@ from gpuprof_nb._model.units import duration
 
 LOOP = 5
 """What happens this often on one line is taken to be in a loop."""
+_LINE_SHARE, _SAMPLED = 0.05, 20_000
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -39,17 +40,52 @@ class Finding:
         return f"{self._heading}. {self.evidence} {self.advice}"
 
 
+@dataclass(frozen=True)
+class Focus:
+    """Where the explorer shows a finding."""
+
+    lines: list[int]
+    instance: tuple[int, int]
+    """The span of a typical one."""
+    work: dict[str, Array]
+    """For "kernels" and "transfers", a packed bit for each row."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Focused(Finding):
+    focus: Focus
+
+    def plain(self) -> Finding:
+        return Finding(**{each.name: getattr(self, each.name) for each in fields(Finding)})
+
+
 class Place(TypedDict):
     at_stake_ns: int
     line: int
     start_ns: int
     end_ns: int
+    focus: Focus
+
+
+def bits(rows: Array) -> Array:
+    """Marks these rows, less any that are -1. It ends with the last of them."""
+    marked = np.zeros(rows.max(initial=-1) + 2, bool)
+    marked[rows] = True
+    return np.packbits(marked[:-1])
 
 
 def place(
-    stakes: Array, lines: Array, starts: Array, ends: Array, rows: Array | None = None
+    stakes: Array,
+    lines: Array,
+    starts: Array,
+    ends: Array,
+    rows: Array | None = None,
+    **work: Array,
 ) -> Place:
-    """Sums the stakes of some rows. The line is the costliest, and the span that of its rows."""
+    """Sums the stakes of some rows. The line is the costliest, and the span that of its rows.
+
+    `work` has the `bits` of the kernels and transfers concerned.
+    """
     rows = np.arange(len(stakes)) if rows is None else rows
     totals: Counter[int] = Counter()
     for batch in batches(len(rows)):
@@ -59,9 +95,23 @@ def place(
     line = max(totals, key=lambda line: (line > 0, totals[line]))
     own = (rows[batch][lines[rows[batch]] == line] for batch in batches(len(rows)))
     firsts, lasts = zip(*((starts[r].min(), ends[r].max()) for r in own if len(r)), strict=True)
+    whole, typical = float(stakes.sum()), rows[_typical(stakes)]
+    costly = [each for each, stake in totals.items() if each and stake >= whole * _LINE_SHARE]
     return Place(
-        at_stake_ns=round(float(stakes.sum())),
+        at_stake_ns=round(whole),
         line=line,
         start_ns=int(min(firsts)),
         end_ns=int(max(lasts)),
+        focus=Focus(costly, (int(starts[typical]), int(ends[typical])), work),
     )
+
+
+def _typical(stakes: Array) -> int:
+    """Half of the whole lies in stakes no larger than this row's. Long columns are sampled."""
+    rows = np.arange(0, len(stakes), len(stakes) // _SAMPLED + 1)
+    largest = int(stakes.argmax())
+    if stakes[largest] * 2 > stakes.sum():
+        return largest
+    rows = rows[np.argsort(stakes[rows], kind="stable")]
+    so_far = np.cumsum(stakes[rows])
+    return int(rows[np.searchsorted(so_far, so_far[-1] / 2)])

@@ -10,7 +10,7 @@ from gpuprof_nb._model.groups import group, rows_of
 from gpuprof_nb._model.intervals import Intervals, covered_within, cut_to
 from gpuprof_nb._model.units import counted, duration, percent
 from ..activity import Usage
-from .finding import Place, place
+from .finding import Place, bits, place
 
 LAUNCH_GAP_NS = 200_000
 """A launch from Python takes tens of microseconds, so a longer gap has something else in it."""
@@ -64,6 +64,7 @@ class Gaps:
         self.lines[others] = profile.transfers["line"][copies]
         ids[others] = profile.transfers["correlation"][copies]
 
+        self._transfers = profile.transfers
         self._calls, self._call = profile.calls, rows_of(profile.calls["correlation"], ids)
         self._call[ids == 0] = -1
         del ids
@@ -109,7 +110,15 @@ class Gaps:
         )
 
     def place(self, claim: Claim) -> Place:
-        return place(claim.ns, self.lines, self.starts, self.ends, claim.rows)
+        return place(
+            claim.ns, self.lines, self.starts, self.ends, claim.rows, **self.work(claim.rows)
+        )
+
+    def work(self, rows: Array) -> dict[str, Array]:
+        """The kernels and transfers that ended these gaps."""
+        kernels = self.kernel[rows]
+        copies = rows_of(self._transfers["start_ns"], self.ends[rows[kernels < 0]])
+        return {"kernels": bits(kernels), "transfers": bits(copies)}
 
 
 def _last_line(profile: Profile) -> int:

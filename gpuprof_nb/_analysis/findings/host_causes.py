@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from gpuprof_nb._model.units import counted, duration, percent
 from ..host.frames import Node
 from ..host.phases import STEP, Phase
 from ..host.times import HostTimes
-from .finding import Finding
+from .finding import Focused
 from .gaps import Claim, Gaps
 
 _MOST, _LEAST_SHARE = 3, 0.05
@@ -87,7 +88,7 @@ class HostCauses:
         self.profile, self._gaps, self._tree = times.profile, gaps, times.tree
         self._runs, self._stacks = times.blamed, stacks_of(times.blamed)
 
-    def of_phases(self) -> Iterator[Finding]:
+    def of_phases(self) -> Iterator[Focused]:
         if not len(self._runs):
             yield from self._of_loader_ranges()
             return
@@ -143,7 +144,7 @@ class HostCauses:
         parts = [f"{percent(share)} in {phase.value}" for phase, share in shares.items() if share]
         return f" The host spent it in Python and the framework: {', '.join(parts)}."
 
-    def of_the_rest(self) -> Iterator[Finding]:
+    def of_the_rest(self) -> Iterator[Focused]:
         """A finding for each line of the user's that caused much, and one for what is left."""
         gaps, nodes = self._gaps, self._tree.nodes
         long = np.flatnonzero(gaps.long)
@@ -159,7 +160,7 @@ class HostCauses:
             sampled = weights.sum() >= claim.total / 2
             yield self._of_samples(claim, weights) if sampled else self._without_samples(claim)
 
-    def _of_samples(self, claim: Claim, weights: Array) -> Finding:
+    def _of_samples(self, claim: Claim, weights: Array) -> Focused:
         nodes, states = self._tree.nodes, self._runs._text("state")
         state = states.values[np.bincount(states.codes, weights).argmax()]
         doing, advice = next(
@@ -198,7 +199,7 @@ class HostCauses:
             called += f". The costliest function inside is {tree.name(function)}"
         return f"The samples are in {tree.described(entry)}{called}."
 
-    def _of_loader_ranges(self) -> Iterator[Finding]:
+    def _of_loader_ranges(self) -> Iterator[Focused]:
         """torch.profiler and --ops give each batch that a DataLoader yields a range."""
         ranges = self.profile.ranges._take(self.profile.ranges._named(_LOADER_RANGE))
         has_workers = ranges._text("name").where(lambda name: "_Multi" in name)
@@ -209,7 +210,7 @@ class HostCauses:
                     claim, title, "That time lies in the DataLoader's ranges.", advice, 0
                 )
 
-    def _without_samples(self, claim: Claim) -> Finding:
+    def _without_samples(self, claim: Claim) -> Focused:
         gaps, worst = self._gaps, claim.rows[claim.ns.argmax()]
         side = "before the next launch" if gaps.followed[worst] else "with no launch after it"
         longest = f"The longest took {duration(claim.ns.max())}, {side}."
@@ -231,12 +232,14 @@ class HostCauses:
 
     def _finding(
         self, claim: Claim, title: str, evidence: str, advice: str, line: int | None = None
-    ) -> Finding:
+    ) -> Focused:
         place = self._gaps.place(claim)
         if line is not None:
             place["line"] = line
+            # The gaps' own lines are those of the launches that came after the cause.
+            place["focus"] = replace(place["focus"], lines=[line] if line else [])
         evidence = f"{self._gaps.said(claim)} with nothing queued. {evidence}"
-        return Finding(kind="host_busy", title=title, evidence=evidence, advice=advice, **place)
+        return Focused(kind="host_busy", title=title, evidence=evidence, advice=advice, **place)
 
     def _marked(self, test: Callable[[Node], object]) -> Array:
         """Which runs have a stack that passes the test."""

@@ -12,7 +12,7 @@ from gpuprof_nb._model.names import short_name
 from gpuprof_nb._model.runtimes import ALLOCATES, FREES, LOADS_CODE, runtime_of
 from gpuprof_nb._model.units import counted, duration
 from ..host.times import HostTimes
-from .finding import LOOP, Finding, place
+from .finding import LOOP, Focused, bits, place
 from .gaps import LAUNCH_GAP_NS, Claim, Gaps
 from .host_causes import HostCauses
 from .synchronisation import synchronisation_findings
@@ -21,7 +21,7 @@ _SLOW_LAUNCH_NS = 1_000_000
 _TINY_NS, _MANY = 5_000, 100
 
 
-def idle_findings(times: HostTimes, gaps: Gaps) -> Iterator[Finding]:
+def idle_findings(times: HostTimes, gaps: Gaps) -> Iterator[Focused]:
     profile, causes = times.profile, HostCauses(times, gaps)
     first_launches = gaps.claim(np.empty(0, np.int64))
     if len(gaps):
@@ -49,26 +49,28 @@ def _count(tables: list[Table]) -> int:
     return sum(map(len, tables))
 
 
-def _allocation(allocations: list[Table], frees: list[Table], gaps: Gaps) -> Finding:
+def _allocation(allocations: list[Table], frees: list[Table], gaps: Gaps) -> Focused:
     calls = allocations + frees
-    idle = gaps.claim_during(union_of(*calls)).total
+    claim = gaps.claim_during(union_of(*calls))
+    idle = claim.total
     lines, starts, ends = (
         np.concatenate([table[name] for table in calls]) for name in ("line", "start_ns", "end_ns")
     )
-    return Finding(
+    stakes = (ends - starts + 1) * (idle / (ends - starts + 1).sum())
+    return Focused(
         kind="allocation_in_loop",
         title="Memory is allocated and freed over and over",
         evidence=f"The device was idle for {duration(idle)} of the "
         f"{counted(_count(allocations), 'allocation')} and {counted(_count(frees), 'free')}.",
         advice="Allocate once and reuse the buffers, or use a memory pool. In PyTorch, take "
         "empty_cache() out of the loop.",
-        **place((ends - starts + 1) * (idle / (ends - starts + 1).sum()), lines, starts, ends),
+        **place(stakes, lines, starts, ends, **gaps.work(claim.rows)),
     )
 
 
 def _warm_up(
     causes: HostCauses, gaps: Gaps, allocations: list[Table]
-) -> Generator[Finding, None, Claim]:
+) -> Generator[Focused, None, Claim]:
     """It returns what first launches took."""
     profile = causes.profile
     loads = _calls(profile, LOADS_CODE)
@@ -98,7 +100,7 @@ def _warm_up(
     said = [f"{duration(part.total)} {words}" for words, part in parts.items() if part]
     if not said:
         return slow
-    yield Finding(
+    yield Focused(
         kind="warm_up",
         title="First-run compilation and warm-up",
         evidence=f"The device was idle for {', and '.join(said)}.",
@@ -109,7 +111,7 @@ def _warm_up(
     return slow
 
 
-def _tiny_kernels(kernels: Table, gaps: Gaps) -> Iterator[Finding]:
+def _tiny_kernels(kernels: Table, gaps: Gaps) -> Iterator[Focused]:
     tiny = kernels._durations() < _TINY_NS
     if np.count_nonzero(tiny) < _MANY:
         return
@@ -129,18 +131,25 @@ def _tiny_kernels(kernels: Table, gaps: Gaps) -> Iterator[Finding]:
         )
     stakes = stakes[: len(runs)]
     commonest = names.values[count_by(names.codes[runs], len(names.values)).argmax()]
-    yield Finding(
+    yield Focused(
         kind="tiny_kernels",
         title="Many tiny kernels",
         evidence=f"{len(stakes):,} kernels each ran for under {duration(_TINY_NS)}: "
         f"{duration(stakes.sum() - idle)} in all, with {duration(idle)} of gaps before them. "
         f"The commonest is {short_name(commonest)}.",
         advice="Fuse them, as torch.compile does, or work on whole arrays in place of a loop.",
-        **place(stakes, kernels["line"], kernels["start_ns"], kernels["end_ns"], runs),
+        **place(
+            stakes,
+            kernels["line"],
+            kernels["start_ns"],
+            kernels["end_ns"],
+            runs,
+            kernels=bits(runs),
+        ),
     )
 
 
-def _other_causes(causes: HostCauses, gaps: Gaps, first_launches: Claim) -> Iterator[Finding]:
+def _other_causes(causes: HostCauses, gaps: Gaps, first_launches: Claim) -> Iterator[Focused]:
     long = np.flatnonzero(gaps.long)
     queued = gaps.since_call("end_ns", long)
     blocked = np.maximum(queued, gaps.during(union_of(causes.profile._waits), long))
@@ -154,7 +163,7 @@ def _other_causes(causes: HostCauses, gaps: Gaps, first_launches: Claim) -> Iter
         late[batch] &= gaps.since_call("end_ns", batch) < gaps.ends[batch] - gaps.starts[batch]
     launching = Claim.of([gaps.claim(np.flatnonzero(late)), dispatching])
     if launching:
-        yield Finding(
+        yield Focused(
             kind="launch_bound",
             title="The host launches more slowly than the device runs",
             evidence=f"{gaps.said(launching)} between launches, of "
@@ -164,7 +173,7 @@ def _other_causes(causes: HostCauses, gaps: Gaps, first_launches: Claim) -> Iter
             **gaps.place(launching),
         )
     if waiting:
-        yield Finding(
+        yield Focused(
             kind="waiting",
             title="The device idles while its work waits",
             evidence=f"{gaps.said(waiting)} although work was queued or the host was waiting "

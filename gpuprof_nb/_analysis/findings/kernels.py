@@ -13,7 +13,7 @@ from ..activity import communicates
 from ..counters import columns_by_name, counters_by_name, limit_by_name
 from ..occupancy.launches import block_counts, rows_on
 from ..occupancy.limits import unit_of
-from .finding import Finding, Place, place
+from .finding import Focused, Place, bits, place
 
 _FP32_MATMUL = re.compile(r"sgemm|gemm_f32f32_f32f32_f32")
 # These keep many values in registers on purpose, and hide latency without many warps.
@@ -30,7 +30,7 @@ _BOUNDS = {
 }
 
 
-def kernel_findings(profile: Profile) -> Iterator[Finding]:
+def kernel_findings(profile: Profile) -> Iterator[Focused]:
     if not len(profile.kernels):
         return
     kernels = _Kernels(profile)
@@ -73,13 +73,14 @@ class _Kernels:
             yield name, rows[own], self.place(rows[own], stakes[own])
 
     def place(self, rows: Array, stakes: Array) -> Place:
-        return place(stakes, self.table["line"], self.table["start_ns"], self.table["end_ns"], rows)
+        lines, starts, ends = (self.table[name] for name in ("line", "start_ns", "end_ns"))
+        return place(stakes, lines, starts, ends, rows, kernels=bits(rows))
 
     def ran(self, rows: Array) -> str:
         return f"{counted(len(rows), 'run')} took {duration(self.durations[rows].sum())}"
 
 
-def _fp32_matmul(kernels: _Kernels, device: Device, on_device: Array) -> Iterator[Finding]:
+def _fp32_matmul(kernels: _Kernels, device: Device, on_device: Array) -> Iterator[Focused]:
     formats = unit.tensor_formats if (unit := unit_of(device)) else ()
     rows = np.flatnonzero(kernels.table._named(_FP32_MATMUL) & on_device)
     if not formats or not len(rows):
@@ -87,7 +88,7 @@ def _fp32_matmul(kernels: _Kernels, device: Device, on_device: Array) -> Iterato
     kernels.open[rows] = False
     longest = kernels.names.values[kernels.names.codes[rows[kernels.durations[rows].argmax()]]]
     tf32 = 'Allow TF32, with torch.set_float32_matmul_precision("high"), or use BF16 or FP16.'
-    yield Finding(
+    yield Focused(
         kind="fp32_matmul",
         title="FP32 matrix products leave the tensor cores idle",
         evidence=f"{kernels.ran(rows)} in plain FP32 kernels, such as {short_name(longest)}.",
@@ -96,7 +97,7 @@ def _fp32_matmul(kernels: _Kernels, device: Device, on_device: Array) -> Iterato
     )
 
 
-def _small_grids(kernels: _Kernels, device: Device, on_device: Array) -> Iterator[Finding]:
+def _small_grids(kernels: _Kernels, device: Device, on_device: Array) -> Iterator[Focused]:
     units = int(device._limits.get("units", 0))
     rows = np.flatnonzero(kernels.open & on_device & (kernels.durations >= _LONG_NS))
     blocks = block_counts(kernels.table, rows)
@@ -107,7 +108,7 @@ def _small_grids(kernels: _Kernels, device: Device, on_device: Array) -> Iterato
     stakes = kernels.alone_ns(rows, on_device) * (1 - blocks[small] / units)
     for name, own, where in kernels.costliest(rows, stakes):
         most = int(block_counts(kernels.table, own).max())
-        yield Finding(
+        yield Focused(
             kind="small_grid",
             title=f"The grid of {name} is too small for the device",
             evidence=f"{kernels.ran(own)}, with at most {counted(most, 'block')} for "
@@ -118,7 +119,7 @@ def _small_grids(kernels: _Kernels, device: Device, on_device: Array) -> Iterato
         )
 
 
-def _bounds(kernels: _Kernels, profile: Profile) -> Iterator[Finding]:
+def _bounds(kernels: _Kernels, profile: Profile) -> Iterator[Focused]:
     means = {counter.name: counter.means for counter in counters_by_name(profile)}
     nothing = np.full(len(kernels.names.values), np.nan)
     shares = {kind: means.get(f"{kind}_throughput", nothing) for kind in _BOUNDS}
@@ -133,7 +134,7 @@ def _bounds(kernels: _Kernels, profile: Profile) -> Iterator[Finding]:
                 for part, share in shares.items()
                 if np.isfinite(share[code])
             ]
-            yield Finding(
+            yield Focused(
                 kind=f"{kind}_bound",
                 title=f"{name} is {kind}-bound",
                 evidence=f"{kernels.ran(own)}, with the device at {' and '.join(measured)}.",
@@ -142,7 +143,7 @@ def _bounds(kernels: _Kernels, profile: Profile) -> Iterator[Finding]:
             )
 
 
-def _low_occupancy(kernels: _Kernels) -> Iterator[Finding]:
+def _low_occupancy(kernels: _Kernels) -> Iterator[Focused]:
     table: Table = kernels.table
     occupancy = np.ma.filled(table["occupancy"], 1)
     low = (occupancy < _LOW_OCCUPANCY) & (kernels.durations >= _LONG_NS) & kernels.open
@@ -151,7 +152,7 @@ def _low_occupancy(kernels: _Kernels) -> Iterator[Finding]:
     for name, own, where in kernels.costliest(rows, stakes):
         runs, code = table._take(own), kernels.names.codes[own[0]]
         level = columns_by_name(runs, "occupancy")[0, code]
-        yield Finding(
+        yield Focused(
             kind="low_occupancy",
             title=f"{name} has low occupancy",
             evidence=f"{kernels.ran(own)} at {percent(level)} "

@@ -11,7 +11,7 @@ from gpuprof_nb._model.intervals import covered_within, union_of
 from gpuprof_nb._model.stacks import FrameKind, stacks_of
 from gpuprof_nb._model.units import counted, duration
 from ..host.times import HostTimes
-from .finding import LOOP, Finding, place
+from .finding import LOOP, Focused, place
 from .gaps import LAUNCH_GAP_NS, Gaps
 
 _MOST = 3
@@ -23,7 +23,7 @@ _HIDDEN = (
 _EXPLICIT = "Wait once after the loop, and make any copies in it asynchronous."
 
 
-def synchronisation_findings(times: HostTimes, gaps: Gaps) -> Iterator[Finding]:
+def synchronisation_findings(times: HostTimes, gaps: Gaps) -> Iterator[Focused]:
     """Without a wait, the host could have spent its time on what it did while the device idled.
 
     So each wait has at stake its own length or the idle time up to the next, whichever is less.
@@ -73,12 +73,17 @@ def synchronisation_findings(times: HostTimes, gaps: Gaps) -> Iterator[Finding]:
             is_deep = tree.nodes[tree.nodes[named].parent].kind == FrameKind.LIBRARY
             user = named if is_deep else -1
         where = f" in {tree.described(user)}" if user >= 0 else ""
-        yield Finding(
+        held_up = gaps.work(np.flatnonzero(np.append(False, own)[period] & _begins(period)))
+        yield Focused(
             kind="sync_in_loop",
             title=f"A {'hidden ' if hidden else ''}synchronisation in a loop",
             evidence=f"The host waited {counted(repeats[code], 'time')}{where}, for "
             f"{duration(waited[own].sum())} in all, and the device then ran dry for "
             f"{duration(idle[own].sum())}.",
             advice=_HIDDEN if hidden else _EXPLICIT,
-            **place(stakes[own], lines[own], starts[own], ends[own]),
+            **place(stakes[own], lines[own], starts[own], ends[own], **held_up),
         )
+
+
+def _begins(periods: Array) -> Array:
+    return np.diff(periods, prepend=-1) > 0

@@ -1,19 +1,103 @@
-// The panel that describes what was clicked.
+// All that a profile knows of what was chosen, for the panel beside the tables.
+
+const TITLES = { kernels: "Kernel run", transfers: "Transfer", calls: "Call", waits: "Wait", ranges: "Range" };
+const MOST_CALLERS = 12;
+const isKnown = (value) => value !== undefined && !Number.isNaN(value);
+
+// `held` is where the store has it. An event of an overview may not have arrived.
+function eventDetails(catalogue, event, held, title = TITLES[event.table]) {
+  const { slice, row, isExact } = held ?? {};
+  const of = (column) => slice?.tables[event.table].value(column, row);
+  const groups = {
+    "": [
+      ["Duration", duration(event.end - event.start) + (of("replayed") ? ", under replay" : "")],
+      ["Start", instant(event.start)],
+      isKnown(of("stream")) && ["Ran on", `${of("backend")}:${of("device")} stream ${of("stream")}`],
+      isKnown(of("thread")) && ["Thread", String(of("thread"))],
+      of("layer") && ["Layer", of("layer")],
+      isKnown(of("bytes")) && ["Size", quantity(of("bytes"), "byte")],
+    ],
+    "Launched by": [...(held && WORK.includes(event.table) ? launchFacts(catalogue, event, held) : []), ...lineFacts(catalogue, of)],
+  };
+  if (isKnown(of("gpu_ns"))) {
+    const launched = isExact && ["Kernels", grouped(slice.workOfRanges([row]).kernels.length)];
+    groups["Launched inside"] = [launched, ["Kernel time", duration(of("gpu_ns"))]];
+  }
+  if (held && event.table === "kernels") {
+    const own = counterFacts(catalogue.counters, slice.tables.kernels.idOf(row));
+    groups["Launch shape"] = shapeFacts(of);
+    groups[own.length ? "Counters" : "Counters, means of the runs that were measured"] = own.length ? own : catalogue.counterMeans[event.name];
+    groups["Hot lines, over all runs"] = catalogue.hotLines[event.name];
+  }
+  if (of("stack") >= 0) groups["Stack, innermost first"] = stackFacts(catalogue, of("stack"));
+  return { title, name: catalogue.names[event.table].whole[event.name], groups };
+}
+
+function launchFacts({ names }, event, { slice, row }) {
+  const [{ calls }, call] = [slice.tables, slice.launchOf(event.table, row)];
+  if (call < 0) return [];
+  return [
+    ["Call", names.calls.whole[calls.value("name", call)].slice(0, 120)],
+    ["Call start", instant(calls.start[call])],
+    ["Call duration", duration(calls.duration[call])],
+    event.start > calls.end[call] && ["Queued for", duration(event.start - calls.end[call])],
+  ];
+}
+
+function lineFacts({ source, inner }, of) {
+  const [line, file, innerLine] = ["line", "inner_file", "inner_line"].map(of);
+  return [
+    line && [`Line ${line}`, source[line - 1] ?? ""],
+    innerLine && ["Inner line", inner[file]?.[innerLine - 1] || `${file}, line ${innerLine}`],
+  ];
+}
+
+function shapeFacts(of) {
+  const sizes = (part) => [..."xyz"].map((axis) => of(`${part}_${axis}`));
+  const limit = of("occupancy_limit") ? `, limited by ${of("occupancy_limit")}` : "";
+  return [
+    sizes("grid").every(Boolean) && ["Grid", sizes("grid").join(" × ")],
+    sizes("block").every(Boolean) && ["Block", sizes("block").join(" × ")],
+    of("threads") && ["Threads", grouped(of("threads"))],
+    of("registers") && ["Registers", `${of("registers")} per thread`],
+    isKnown(of("shared_bytes")) && ["Shared memory", quantity(of("shared_bytes"), "byte")],
+    isKnown(of("local_bytes")) && ["Local memory", quantity(of("local_bytes"), "byte")],
+    isKnown(of("occupancy")) && ["Occupancy", `${of("bound") ? "≤" : ""}${quantity(of("occupancy") * 100, "%")} in theory${limit}`],
+    isKnown(of("waves")) && ["Waves", (of("bound") ? "≥" : "") + number(of("waves"))],
+    isKnown(of("unit_fill")) && ["Compute units filled", percent(of("unit_fill"))],
+  ];
+}
+
+function counterFacts({ kernel, name, value, unit }, id) {
+  const rows = [...kernel.keys()].filter((row) => kernel[row] === id && isKnown(value[row]));
+  return rows.map((row) => [name[row], quantity(value[row], unit[row])]);
+}
+
+// Each function that does more than pass a call on, with its code or its place.
+function stackFacts({ frames: { named, parent, name, place } }, frame) {
+  const facts = [];
+  for (; (frame = named[frame]) >= 0; frame = parent[frame]) facts.push([name[frame], place[frame]]);
+  const extra = facts.length - MOST_CALLERS + 1;
+  if (extra > 1) facts.splice(MOST_CALLERS - 2, extra, ["…", counted(extra, "more caller")]);
+  return facts;
+}
+
+function frameDetails(catalogue, { kind, which }, costs) {
+  const outline = catalogue.frames.outlines[kind];
+  const [branch, totals] = [outline.of[which + 1], branchCosts(outline, costs)];
+  const words = { gpu_ns: "Kernel time", transfer_ns: "Copy time", wait_ns: "Waited", host_ns: "Host time", idle_ns: "Device idle" };
+  const times = Object.entries(words).map(([name, word]) => totals[name][branch] && [word, duration(totals[name][branch])]);
+  const launched = totals.kernels[branch] && ["Launched", counted(totals.kernels[branch], "kernel")];
+  const groups = { "": [...times, launched], "Stack, innermost first": stackFacts(catalogue, outline.frame[branch]) };
+  return { title: "With all that it called", name: outline.label[branch], groups };
+}
 
 function drawDetails(panel, details) {
   panel.hidden = !details;
   if (!details) return panel.replaceChildren();
-  const groups = details.groups.flatMap(({ title, facts }) => [
-    element("b", {}, title),
-    element(
-      "div",
-      { className: "gpuprof-facts" },
-      ...facts.flat().map((text) => element("span", {}, text)),
-    ),
-  ]);
-  panel.replaceChildren(
-    element("b", {}, details.title),
-    element("div", { className: "gpuprof-whole-name" }, details.name),
-    ...groups,
-  );
+  const groups = Object.entries(details.groups).flatMap(([title, facts = []]) => {
+    const cells = facts.filter(Boolean).flat().map((text) => element("span", {}, text));
+    return cells.length ? [element("b", {}, title), element("div", { className: "gpuprof-facts" }, ...cells)] : [];
+  });
+  panel.replaceChildren(element("b", {}, details.title), element("div", { className: "gpuprof-whole-name" }, details.name), ...groups);
 }

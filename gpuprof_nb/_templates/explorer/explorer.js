@@ -1,172 +1,286 @@
-// Links the source, the timeline, the tables and the details. `ask` reaches the kernel, or the
-// answers that an offline page carries. `close` leaves the static report as it was found.
+// Links the source, the findings, the timeline, the tables and the details.
+//
+// The view is what the timeline shows, and the range is what the tables count. A zoom by hand sets
+// both. A row or a finding moves only the view, so that the table that it is in keeps still.
 
-function explore(Plotly, report, ask, { html, tabs, pageRows, hasLines, figure, live }) {
-  const root = element("div", { className: "gpuprof-explorer", innerHTML: html });
-  const part = (name) => root.querySelector(`.gpuprof-${name}`);
-  const sections = [...report.querySelectorAll("[data-tab]")];
-  const source = hasLines ? report.querySelector(".gpuprof-source") : null;
-  const state = { search: "", window: null, pick: null, table: null, by: null };
-  const orders = {};
-  const requests = {};
-  let closed = false;
+const SETTLE_MS = 80;
+const MOST_ARROWS = 20;
 
-  // One request of each kind is in flight and only the newest waits, so typing builds no queue.
-  async function refresh(want, request, show) {
-    const running = requests[want];
-    const mine = (requests[want] = { request, show });
-    if (running) return;
-    root.setAttribute("aria-busy", "true");
-    for (let next = mine; next && !closed; ) {
-      const reply = await ask({ want, ...next.request });
-      if (requests[want] === next && !closed) {
-        if (reply.error) part("error").textContent = `That failed. ${reply.error}`;
-        else await Promise.resolve(next.show(reply)).catch(console.warn);
-      }
-      next = requests[want] === next ? null : requests[want];
-    }
-    delete requests[want];
-    root.setAttribute("aria-busy", String(Object.keys(requests).length > 0));
-  }
-
-  const plot = timelinePlot(Plotly, report.querySelector(".gpuprof-timeline") ?? report, {
-    onWindow: setWindow,
-    onBar: (bar) => refresh("pick", { bar }, setPicked),
-  });
-
+function explore(plotly, report, opening, kernel, signal) {
+  const { catalogue } = opening;
+  const root = element("div", { className: "gpuprof-explorer", innerHTML: catalogue.html });
+  const picture = report.querySelector(".gpuprof-timeline");
+  const live = root.querySelector(".gpuprof-live");
+  const part = (name) => root.querySelector(`.gpuprof-${name}`) ?? live.querySelector(`.gpuprof-${name}`);
+  const [search, sections] = [root.querySelector("input"), [...report.querySelectorAll("[data-tab]")]];
   const callTable = report.querySelector(".gpuprof-flame");
-  const flame = flamePlot(Plotly, callTable, {
-    onMeasure: (by) => ((state.by = by), refreshFlame()),
-    onFrame: (row) => (row < 0 ? setPicked({}) : refresh("pick", { pick: { table: "stack", row } }, setPicked)),
-  });
+  const state = { view: null, range: null, span: null, choice: null, cursor: null, tab: null, lead: null };
+  let [lighting, listing, lit, listed, frame, timer] = [{}, {}, null, null, 0, 0];
 
-  function refreshFlame() {
-    const { search, window, pick, by } = state;
-    if (callTable?.parentNode.hidden === false) refresh("flame", { search, window, pick, by }, flame.draw);
+  const store = createStore(opening, kernel, () => update());
+  const sheet = createSheet(part("sheet"), (choice) => choose(choice, true), signal);
+  const showFlame = callTable && createFlame(plotly, callTable, catalogue, (which) => choose(which < 0 ? null : { kind: "frame", which }), signal);
+  const timeline = picture && createTimeline(plotly, part("plot"), catalogue, {
+    onView(view, isByHand) {
+      state.view = view;
+      if (isByHand && !state.span) state.range = view;
+      update();
+    },
+    onSpan: setSpan,
+    onEvent: chooseEvent,
+    onRedraw: update,
+  }, signal);
+
+  function setSpan(span) {
+    state.span = span;
+    state.range = span ?? state.view;
+    update();
   }
 
-  // With no kernel a zoom only stretches the bars, so each must stay one that can be pointed at.
-  function draw({ data, layout }) {
-    return plot.draw({ layout, data: live ? withNarrowBarsAsPaths(data, layout.xaxis.range) : data });
+  // `leads` moves the view to it, once its events are here.
+  function choose(choice, leads) {
+    if (leads && isSame(choice, state.choice)) choice = null;
+    Object.assign(state, { choice, cursor: choice?.kind === "event" ? choice.which : null, lead: leads && choice });
+    refilter();
   }
 
-  function refreshFigure() {
-    const { search, window, pick } = state;
-    if (figure) refresh("figure", { search, window, pick }, (reply) => draw(reply.figure));
-    refreshFlame();
+  function chooseEvent(event, pans) {
+    if (event?.table === "lines") choose({ kind: "line", which: event.name });
+    else if (event?.table === "python") choose({ kind: "frame", which: Math.floor(event.name / catalogue.names.python.codesPerFrame) });
+    else choose(event && { kind: "event", which: event }, event && kernel.isLive && !store.find(event));
+    state.cursor = event;
+    if (event) timeline.reveal(event, pans);
   }
 
-  function refreshTable(page = 0) {
-    const { table, search, window } = state;
-    const pick = state.pick?.table === "stack" ? state.pick : null;
-    if (!table) return;
-    const order = (orders[table] ??= { column: 2, descending: true });
-    const onSort = (column) => {
-      const isRanked = column > 0 && (table === "summary" || column > 1);
-      orders[table] = { column, descending: column === order.column ? !order.descending : isRanked };
-      refreshTable();
+  // A choice decides what is lit, or else the search does. The search and a function narrow the tables.
+  function refilter() {
+    const found = searchFilters(catalogue, search.value.trim());
+    lighting = state.choice ? filtersOf(catalogue, state.choice) : found;
+    const narrowed = isFrame(state.choice) ? lighting : {};
+    listing = Object.fromEntries(Object.keys({ ...found, ...narrowed }).map((table) => [table, { ...found[table], ...narrowed[table] }]));
+    lit = null;
+    update();
+  }
+
+  function lead({ kind, which }, { slice }) {
+    const longest = (table, filter) => {
+      const row = slice.tables[table].longest(slice.tables[table].rows(state.range, filter));
+      return row < 0 ? null : slice.tables[table].event(row);
     };
-    refresh("page", { table, search, window, pick, page, ...order }, (sheet) => {
-      drawPage(part("sheet"), sheet, { pageRows, ...order }, { onSort, onPage: refreshTable, onPick });
-      markChosen();
+    if (kind === "kernel") state.cursor = longest("kernels", { ...listing.kernels, name: [which] });
+    if (kind === "range") state.cursor = longest("ranges", listing.ranges);
+    if (!timeline) return;
+    if (kind === "finding") timeline.fit(catalogue.findings[which].instance, 0.5);
+    else if (state.cursor) timeline.reveal(state.cursor), timeline.fit(cursorExtent(), 1);
+    else if (kind === "line" || isFrame({ kind })) {
+      const place = placeOf(slice, lighting, state.range);
+      if (place) timeline.fit(place, 0.25);
+    }
+  }
+
+  // A range or a call is shown with its work.
+  function cursorExtent() {
+    const { cursor } = state;
+    const slice = !WORK.includes(cursor.table) && store.find(cursor)?.slice;
+    const own = [cursor.start, cursor.end];
+    return slice && cursor.table in TITLES ? extentOf(slice, litRows(slice, {}, { kind: "event", which: cursor }), own) : own;
+  }
+
+  function fit() {
+    const { cursor, span } = state;
+    const extent = span ?? (cursor && [cursor.start, cursor.end]) ?? (lit?.rows && extentOf(lit.slice, lit.rows));
+    if (extent) timeline.fit(extent, 0.05);
+    else timeline.show(null, true);
+  }
+
+  // To the next of what is lit, as a search's next match.
+  function nextLit(step) {
+    const from = state.cursor?.start ?? (step > 0 ? -Infinity : Infinity);
+    const events = Object.entries(lit?.rows ?? {}).flatMap(([name, rows]) => {
+      const table = lit.slice.tables[name];
+      const row = step > 0 ? rows.find((each) => table.start[each] > from) : rows.findLast((each) => table.start[each] < from);
+      return row === undefined || !(name in TITLES) ? [] : [table.event(row)];
     });
+    const [event] = events.sort((a, b) => (a.start - b.start) * step);
+    if (event) (state.cursor = event), timeline.reveal(event, true), update();
   }
 
-  function setWindow(window) {
-    state.window = window;
-    part("window").hidden = !window;
-    if (window) {
-      const digits = Math.min(Math.max(2 - Math.floor(Math.log10(window[1] - window[0])), 0), 9);
-      const [from, to] = window.map((time) => time.toFixed(digits));
-      part("window").textContent = `${from} to ${to}${plot.unit()}`;
+  function light(slice) {
+    if (lit?.slice === slice) return;
+    const rows = state.choice || search.value.trim() ? litRows(slice, lighting, state.choice) : null;
+    const marks = {};
+    for (const [name, own] of Object.entries(rows ?? {})) {
+      marks[name] = new Uint8Array(slice.tables[name].size);
+      for (const row of own) marks[name][row] = 1;
     }
-    refreshFigure();
-    refreshTable();
+    // One event needs only its outline, and a line of the host alone has nothing to set off.
+    const dims = rows && !WORK.includes(state.choice?.which.table) && (!state.choice || WORK.some((name) => rows[name]?.length));
+    lit = { slice, rows, lanes: dims && timeline ? slice.lanes.map((lanes) => lanes.map((lane) => lane.only(marks))) : null };
   }
 
-  function onPick(pick) {
-    if (pick.table === state.pick?.table && pick.row === state.pick.row) setPicked({});
-    else refresh("pick", { pick }, setPicked);
-  }
-
-  function setPicked({ pick = null, label = "", details }) {
-    // A frame is the one kind of pick that narrows the tables.
-    const narrows = [pick, state.pick].some((each) => each?.table === "stack");
-    state.pick = pick;
-    if (narrows) refreshTable();
-    part("picked").hidden = !pick;
-    part("picked").textContent = label;
-    drawDetails(part("details"), details);
-    if (details && !state.table && callTable?.parentNode.hidden !== false) open(allTabs[0]);
-    markChosen();
-    refreshFigure();
-  }
-
-  function markChosen() {
-    const chosen = state.pick && `${state.pick.table} ${state.pick.row}`;
-    for (const row of report.querySelectorAll("[data-pick]")) {
-      row.classList.toggle("gpuprof-chosen", row.dataset.pick === chosen);
+  function arrows() {
+    const { cursor } = state;
+    const { slice, row } = (cursor && store.find(cursor)) ?? {};
+    if (slice && cursor.table === "calls") {
+      const work = Object.entries(slice.workOfCall(row)).flatMap(([name, rows]) => [...rows.slice(0, MOST_ARROWS)].map((each) => slice.tables[name].event(each)));
+      return work.map((each) => [cursor, each]);
     }
+    const call = slice && WORK.includes(cursor.table) ? slice.launchOf(cursor.table, row) : -1;
+    return call < 0 ? [] : [[slice.tables.calls.event(call), cursor]];
+  }
+
+  // The picture follows a gesture in every frame. The rest waits for a pause.
+  function update() {
+    if (signal.aborted) return;
+    if (root.ariaBusy !== "true") root.ariaBusy = "true";
+    frame ||= requestAnimationFrame(() => ((frame = 0), drawPicture()));
+    clearTimeout(timer);
+    timer = setTimeout(settle, SETTLE_MS);
+  }
+
+  let drawn, drawnArrows;
+  function drawPicture() {
+    if (state.lead) {
+      const rows = store.rows(state.range, listing);
+      if (rows.isCurrent || !store.isWaiting() || state.lead.kind === "finding") lead(state.lead, rows), (state.lead = null);
+    }
+    drawn = timeline ? store.picture(state.view, timeline.unfolded(), lighting) : store.rows(null, {});
+    light(drawn.slice ?? store.rows(state.range, listing).slice);
+    const { choice, cursor, span } = state;
+    if (drawnArrows?.cursor !== cursor || drawnArrows.slice !== lit.slice) drawnArrows = { cursor, slice: lit.slice, pairs: arrows() };
+    const marked = span ?? (choice?.kind === "finding" ? catalogue.findings[choice.which].instance : null);
+    timeline?.draw({ picture: drawn, lit: lit.lanes, cursor, arrows: drawnArrows.pairs, marked });
+  }
+
+  async function settle() {
+    if (frame) cancelAnimationFrame(frame), (frame = 0), drawPicture();
+    const mine = timer;
+    const rows = store.rows(state.range, listing);
+    const costs = () => (rows.isExact ? frameCosts(rows.slice, state.range, catalogue.frames.parent.length) : rows.costs);
+    drawSheet(rows);
+    drawChips();
+    drawStatus(rows);
+    drawChoice(rows, costs);
+    if (state.tab?.section?.contains(callTable)) {
+      const stacks = lit.rows && Object.entries(lit.rows).flatMap(([name, own]) => (WORK.includes(name) ? [...new Set(own.map((row) => lit.slice.tables[name].value("stack", row)))] : []));
+      await showFlame(costs(), isFrame(state.choice) ? lighting.kernels.stack : stacks, state.choice?.kind === "frame");
+    }
+    if (mine === timer) root.ariaBusy = String(store.isWaiting());
+  }
+
+  function drawSheet({ slice, isExact, isCurrent, totals, counts }) {
+    const name = state.tab?.table;
+    const key = JSON.stringify([name, state.range, listing, isCurrent]);
+    if (!name || (listed?.key === key && listed.slice === slice)) return;
+    const table = slice.tables[name === "summary" ? "kernels" : name];
+    const rows = table.rows(state.range, listing[table.name]);
+    const ownTotals = name === "summary" && (isExact ? kernelTotals(table, rows, catalogue.names.kernels.whole.length) : totals);
+    const shown = ownTotals ? summarySheet(catalogue, ownTotals, listing.kernels?.name) : eventSheet(catalogue, table, rows);
+    let remark = "";
+    if (ownTotals && !isCurrent && (state.range || isFrame(state.choice))) remark = "These are the totals of the whole profile.";
+    else if (!ownTotals && !isCurrent) remark = "These are only among the longest of the whole profile.";
+    else if (!ownTotals && counts?.[name] > rows.length) remark = `These are the longest of ${grouped(counts[name])}. Zoom in to list them all.`;
+    sheet.show(name, { ...shown, caption: `${remark} ${shown.caption}`.trim() });
+    listed = { key, slice };
+  }
+
+  function drawChips() {
+    const { range, choice } = state;
+    part("window").hidden = !range;
+    if (range) {
+      const [scale, symbol] = catalogue.unit;
+      const digits = Math.min(Math.max(2 - Math.floor(Math.log10((range[1] - range[0]) / scale)), 0), 9);
+      const [from, to] = range.map((time) => (time / scale).toFixed(digits));
+      part("window").textContent = `${from} to ${to} ${symbol} (${duration(range[1] - range[0])})`;
+    }
+    const [kernels = 0, transfers = 0] = WORK.map((name) => lit.rows?.[name]?.length);
+    const work = [(kernels || !transfers) && counted(kernels, "kernel run"), transfers && counted(transfers, "transfer")];
+    const words = store.isWhole ? `${work.filter(Boolean).join(" and ")} lit` : drawn.isExact ? "Lit" : "Some of it is lit. Zoom in for all.";
+    const subject = { line: `Line ${choice?.which}: `, finding: `Finding ${choice?.which + 1}: ` }[choice?.kind] ?? "";
+    Object.assign(part("picked"), { hidden: !lit.rows, textContent: subject + words });
+  }
+
+  function drawStatus(rows) {
+    const lacks = !(drawn.isCurrent && rows.isCurrent);
+    let text = "";
+    if (!store.isWhole && !kernel.isLive) {
+      const total = NAMED.reduce((sum, name) => sum + catalogue.sizes[name], 0);
+      const held = NAMED.reduce((sum, name) => sum + rows.slice.tables[name].size, 0);
+      text = `This page holds an overview and the ${grouped(held)} longest of ${counted(total, "event")}, so zooming adds little detail. In a notebook it shows them all.`;
+    } else if (lacks) text = store.isWaiting() ? kernel.waiting() : `This is only an overview. ${store.failure() ?? ""}`;
+    part("status").textContent = text;
+    part("status").classList.toggle("gpuprof-waiting", store.isWaiting());
+  }
+
+  function drawChoice(rows, costs) {
+    const { choice, cursor } = state;
+    const title = choice?.kind === "kernel" && cursor && `Longest run${state.range ? " in the range" : ""}`;
+    if (cursor?.table in TITLES) drawDetails(part("details"), eventDetails(catalogue, cursor, store.find(cursor), title || undefined));
+    else drawDetails(part("details"), isFrame(choice) && frameDetails(catalogue, choice, costs()));
+    sheet.mark(choice);
+    const lines = choice?.kind === "finding" ? catalogue.findings[choice.which].lines : [];
+    const chosen = [`${choice?.kind} ${choice?.which}`, ...lines.map((line) => `line ${line}`)];
+    if (choice?.kind === "kernel") chosen.push(`kernel ${catalogue.names.kernels.shown[choice.which]}`);
+    for (const row of linked) row.classList.toggle("gpuprof-chosen", chosen.includes(row.dataset.to));
   }
 
   function open(tab) {
-    for (const each of allTabs) each.button.setAttribute("aria-selected", String(each === tab));
+    for (const each of tabs) each.button.setAttribute("aria-selected", String(each === tab));
     for (const section of sections) section.hidden = section !== tab?.section;
-    state.table = tab?.table;
-    tab?.section?.querySelector(":scope > details:only-child:not(.gpuprof-flame)")?.setAttribute("open", "");
-    part("sheet").hidden = !state.table;
-    root.classList.toggle("gpuprof-unlinked", !state.table && !(live && tab?.section?.contains(callTable)));
-    refreshTable();
-    refreshFlame();
+    tab?.section?.querySelector(":scope > details:only-child")?.setAttribute("open", "");
+    part("sheet").hidden = !tab?.table;
+    root.classList.toggle("gpuprof-unlinked", !tab?.table && !tab?.section?.contains(callTable));
+    state.tab = tab;
+    // No tab shows another's rows, even for a moment.
+    if (lit) drawSheet(store.rows(state.range, listing));
+    update();
   }
 
-  const titled = sections.filter((section) => section.dataset.tab);
-  const allTabs = [...tabs, ...titled.map((section) => ({ title: section.dataset.tab, section }))];
-  for (const tab of allTabs) {
-    tab.button = element("button", { onclick: () => open(tab) }, tab.title);
-    tab.button.setAttribute("role", "tab");
-    part("tabs").append(tab.button);
-  }
-  root.querySelector("input").oninput = (event) => {
-    state.search = event.target.value.trim();
-    refreshTable();
-    refreshFigure();
-  };
-  part("window").onclick = () => setWindow(null);
-  part("picked").onclick = () => (flame.showAll(), setPicked({}));
-  const lines = [...(source?.querySelectorAll(".gpuprof-line") ?? [])];
-  source?.classList.add("gpuprof-linked");
-  for (const line of lines) {
-    const row = Number(line.querySelector(".gpuprof-number").textContent);
-    line.dataset.pick = `source ${row}`;
-    line.onclick = () => onPick({ table: "source", row });
-  }
-  const findings = figure ? [...report.querySelectorAll("[data-span]")] : [];
-  for (const finding of findings) {
-    finding.setAttribute("role", "button");
-    finding.onclick = () => setWindow(finding.dataset.span.split(" ").map(Number));
-  }
+  const tabs = [
+    ...Object.entries(TABS).flatMap(([table, title]) => (catalogue.sizes[table === "summary" ? "kernels" : table] ? [{ table, title }] : [])),
+    ...sections.filter((section) => section.dataset.tab).map((section) => ({ title: section.dataset.tab, section })),
+  ];
+  for (const tab of tabs) part("tabs").append((tab.button = element("button", { role: "tab" }, tab.title)));
+  choosable(tabs.map((tab) => tab.button), (_, place) => open(tabs[place]), signal, ["ArrowLeft", "ArrowRight"]);
 
-  const after = sections[0] ?? report.querySelector(".gpuprof-note");
-  report.insertBefore(root, after);
+  const linked = linkRows(report, (kind, which) => {
+    if (kind === "kernel") which = catalogue.names.kernels.shown.indexOf(which);
+    if (kind !== "range") return choose({ kind, which: Number(which) }, true);
+    search.value = which;
+    choose(null);
+    state.lead = { kind };
+  }, signal);
+  const clear = () => (state.choice ? choose(null) : state.span ? setSpan(null) : ((search.value = ""), choose(null)));
+  search.oninput = () => (isFrame(state.choice) ? refilter() : choose(null));
+  // Jupyter's own shortcuts are plain letters.
+  search.onkeydown = (event) => event.key === "Tab" || event.stopPropagation();
+  onKeys(search, { Enter: () => (settle(), part("sheet").querySelector("tbody tr")?.focus()), Escape: () => ((search.value = ""), refilter()) }, signal);
+  part("window").onclick = () => ((state.span = state.range = null), timeline.show(null, true));
+  part("picked").onclick = () => (state.choice || (search.value = ""), choose(null));
+  const anywhere = { Escape: clear, "/": () => search.focus() };
+  if (timeline) {
+    const mark = () => setSpan(state.cursor && [Math.min(state.span?.[0] ?? Infinity, state.cursor.start), Math.max(state.span?.[1] ?? 0, state.cursor.end)]);
+    const { w, a, s, d, 0: whole } = timeline.moves;
+    Object.assign(anywhere, { w, a, s, d, 0: whole, f: fit, m: mark, n: (event) => nextLit(event.shiftKey ? -1 : 1) });
+    for (const button of live.querySelectorAll("[data-key]")) button.onclick = anywhere[button.dataset.key];
+    picture.append(live);
+  } else live.hidden = true;
+  onKeys(report, anywhere, signal);
+  for (const node of [root, live]) node.dataset.lmSuppressShortcuts = "true";
+
+  report.insertBefore(root, sections[0] ?? report.querySelector(".gpuprof-note"));
   part("pane").append(...sections);
-  root.hidden = allTabs.length === 0;
-  open(allTabs[0]);
-  if (figure) draw(figure).then(() => after || report.append(root));
-
-  return function close() {
-    closed = true;
-    state.pick = null;
-    markChosen();
-    plot.close();
-    flame.close();
-    source?.classList.remove("gpuprof-linked");
-    for (const line of lines) line.onclick = null;
-    for (const finding of findings) {
-      finding.removeAttribute("role");
-      finding.onclick = null;
-    }
+  root.hidden = tabs.length === 0;
+  open(tabs[0]);
+  settle();
+  kernel.onChange(update, signal);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", update, { signal });
+  signal.addEventListener("abort", () => {
+    cancelAnimationFrame(frame);
+    clearTimeout(timer);
+    for (const row of linked) row.classList.remove("gpuprof-chosen");
     for (const section of sections) section.hidden = false;
+    live.remove();
     root.replaceWith(...sections);
-  };
+  });
 }

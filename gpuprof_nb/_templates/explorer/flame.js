@@ -1,47 +1,94 @@
-// The flame graph, drawn above the table that stands for it in a static report.
+// The flame graph, drawn above the table that stands for it in a static result.
 
 const MEASURES = { gpu: "Kernel time", host: "Host time", idle: "Idle time" };
+const [LEAST_SHARE, MOST_BOXES, BOX_PIXELS, MOST_LEVELS] = [0.001, 1200, 20, 28];
 
-function flamePlot(Plotly, table, { onMeasure, onFrame }) {
-  const buttons = element("div", { className: "gpuprof-measures" });
-  const plot = element("div", { className: "gpuprof-flames" });
-  const observer = new ResizeObserver(() => {
-    if (plot.offsetWidth && plot.layout) Plotly.Plots.resize(plot);
-  });
-  // The box that fills the width. A click on it goes back to its caller.
-  let level;
+// plotly reads tags in any label, and hands what lies between dollar signs to MathJax.
+const asPlain = (text) => text.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt()};`);
 
-  function listen() {
-    observer.observe(plot);
-    plot.on("plotly_icicleclick", ({ points: [{ id }] }) => {
-      const { ids, parents } = plot.data[0];
-      level = id === level ? parents[ids.indexOf(id)] : id;
-      onFrame(Number(level || -1));
-      return false;
+function flameFigure({ frames, colours, theme }, totals, by, level, lit) {
+  const { parent, label, file, isUsers } = frames.outlines.frame;
+  const values = totals[`${by}_ns`];
+  // The sort is stable and no box is wider than its parent, so none is kept without it.
+  const boxes = [...parent.keys()]
+    .filter((box) => !box || values[box] >= Math.max(values[0] * LEAST_SHARE, 1))
+    .sort((a, b) => values[b] - values[a])
+    .slice(0, MOST_BOXES);
+  const depths = [];
+  for (const box of boxes) depths[box] = (depths[parent[box]] ?? 0) + 1;
+  const levels = Math.min(Math.max(...boxes.map((box) => depths[box])), MOST_LEVELS);
+  const labelOf = (box) => (box ? asPlain(label[box]) : `All ${MEASURES[by].toLowerCase()}`);
+  const hoverOf = (box) => {
+    const times = Object.entries(MEASURES).map(([measure, words]) => {
+      const spent = totals[`${measure}_ns`];
+      const count = measure === "gpu" ? `, ${counted(totals.kernels[box], "kernel")}` : "";
+      return spent[box] && `${words.toLowerCase()} ${duration(spent[box])} (${asPlain(percent(spent[box] / spent[0]))})${count}`;
     });
+    return [labelOf(box), !isUsers[box] && asPlain(file[box]), ...times].filter(Boolean).join("<br>");
+  };
+  const colourOfBox = (box) => (!box || lit?.[box] === 0 ? colours.LINE : isUsers[box] ? colours.USERS_FRAME : colours.FLAMES[by]);
+  const trace = {
+    type: "icicle",
+    ids: boxes.map(String),
+    parents: boxes.map((box) => (box ? String(parent[box]) : "")),
+    labels: boxes.map(labelOf),
+    values: boxes.map((box) => values[box]),
+    level: boxes.includes(level) ? String(level) : "",
+    branchvalues: "total",
+    maxdepth: levels,
+    tiling: { orientation: "v", pad: 0 },
+    pathbar: { visible: false },
+    marker: { colors: boxes.map(colourOfBox), line: { width: 0.5, color: "#555" } },
+    leaf: { opacity: 1 },
+    textfont: { color: "#000" },
+    textposition: "middle left",
+    hoverinfo: "text",
+    hovertext: boxes.map(hoverOf),
+  };
+  return { boxes, trace, layout: { ...theme, height: levels * BOX_PIXELS + 30, margin: { l: 0, r: 0, t: 22, b: 8 } } };
+}
+
+function createFlame(plotly, table, catalogue, onFrame, signal) {
+  const outline = catalogue.frames.outlines.frame;
+  const plot = element("div", { className: "gpuprof-flames", tabIndex: 0, ariaLabel: "Flame graph. Arrow keys move between calls." });
+  const measures = catalogue.frames.measures.map((each) => element("button", { onclick: () => ((by = each), draw()) }, MEASURES[each]));
+  const buttons = element("div", { className: "gpuprof-measures" }, ...measures);
+  // The level is the box that fills the width. A click on it goes back to its caller.
+  let [by, level, boxes] = [catalogue.frames.measures[0], 0, []];
+  let Plotly, totals, lit;
+
+  const open = (box) => box !== undefined && ((level = Math.max(box, 0)), onFrame(outline.frame[level]));
+  const children = (box) => boxes.filter((each) => outline.parent[each] === box);
+  const sibling = (step) => () => {
+    const all = children(outline.parent[level]);
+    open(all[all.indexOf(level) + step]);
+  };
+  const moves = { ArrowUp: () => open(outline.parent[level]), ArrowDown: () => open(children(level)[0]) };
+  onKeys(plot, { ...moves, ArrowLeft: sibling(-1), ArrowRight: sibling(1) }, signal);
+  const observer = new ResizeObserver(() => plot.offsetWidth && plot.layout && Plotly.Plots.resize(plot));
+  table.before(buttons, plot);
+  signal.addEventListener("abort", () => (observer.disconnect(), Plotly?.purge(plot), plot.remove(), buttons.remove()));
+
+  async function draw() {
+    Plotly = await plotly;
+    if (signal.aborted) return;
+    measures.forEach((button) => button.setAttribute("aria-pressed", String(button.textContent === MEASURES[by])));
+    const [isFirst, figure] = [!plot.layout, flameFigure(catalogue, totals, by, level, lit)];
+    boxes = figure.boxes;
+    await Plotly.react(plot, [figure.trace], figure.layout, { displayModeBar: false });
+    if (!isFirst || signal.aborted) return;
+    observer.observe(plot);
+    plot.on("plotly_icicleclick", ({ points: [{ id }] }) => (open(+id === level ? outline.parent[id] : +id), false));
   }
 
-  return {
-    async draw({ measures, by, flame: { data, layout } }) {
-      const first = !plot.parentNode;
-      if (first) table.before(buttons, plot);
-      buttons.replaceChildren(
-        ...measures.map((each) => {
-          const button = element("button", { onclick: () => onMeasure(each) }, MEASURES[each]);
-          button.setAttribute("aria-pressed", String(each === by));
-          return button;
-        }),
-      );
-      const trace = { ...data[0], level: data[0].ids.includes(level) ? level : "" };
-      await Plotly.react(plot, [trace], { ...layout }, { displayModeBar: false });
-      if (first && plot.parentNode) listen();
-    },
-    showAll: () => (level = undefined),
-    close() {
-      observer.disconnect();
-      Plotly.purge(plot);
-      plot.remove();
-      buttons.remove();
-    },
+  // The boxes of `litFrames` and of their callers stand out.
+  return function show(costs, litFrames, isOpened) {
+    totals = branchCosts(outline, costs);
+    lit = litFrames && new Uint8Array(outline.parent.length);
+    for (const frame of litFrames ?? []) {
+      for (let box = outline.of[frame + 1]; box >= 0 && !lit[box]; box = outline.parent[box]) lit[box] = 1;
+    }
+    if (!isOpened) level = 0;
+    return draw();
   };
 }

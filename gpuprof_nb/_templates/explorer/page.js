@@ -1,67 +1,24 @@
-// The offline page. It answers the view's requests from what was saved with it.
 
-const saved = JSON.parse(document.getElementById("answers").textContent);
+// The offline page, whose events and plotly.js come after this script.
 
-function isFound({ names }, row, search) {
-  const wanted = search.toLowerCase();
-  return row.keys[0].includes(wanted) || names[row.code].toLowerCase().includes(wanted);
+async function unzipped(name) {
+  const part = document.querySelector(`script[data-part="${name}"]`);
+  if (!part) return null;
+  const bytes = Uint8Array.fromBase64?.(part.text) ?? Uint8Array.from(atob(part.text), (sign) => sign.charCodeAt());
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
 }
 
-function savedPage({ table, search, window, page, column, descending }) {
-  const sheet = saved.tables[table];
-  const overlaps = ({ span }) => !window || !span || (span[1] >= window[0] && span[0] <= window[1]);
-  const rows = sheet.rows.filter((row) => isFound(sheet, row, search) && overlaps(row));
-  rows.sort(({ keys: { [column]: a } }, { keys: { [column]: b } }) => {
-    if (a === null || b === null) return (a === null) - (b === null);
-    return ((a > b) - (a < b)) * (descending ? -1 : 1);
-  });
-  const size = saved.opening.pageRows;
-  const whole = window && table === "summary" ? "These figures cover the whole profile. " : "";
-  return {
-    headings: sheet.headings,
-    rows: rows.slice(page * size, (page + 1) * size),
-    page,
-    count: rows.length,
-    caption: whole + sheet.caption,
-  };
+async function ask({ rank }) {
+  const held = await unzipped(`rank ${rank}`);
+  return held ? { value: unpack(held) } : { error: "This page does not hold its events." };
 }
 
-// A bar is known only by its longest event, so that event's name decides whether it is lit.
-function savedFigure({ search, window, pick }) {
-  const { data, layout } = saved.figure;
-  const summary = saved.tables.summary;
-  const found = search ? summary?.rows.filter((row) => isFound(summary, row, search)) : null;
-  const codes = pick ? [pick.row] : found?.map((row) => row.code);
-  const lit = new Set(codes);
-  const dimmed = (trace) => {
-    if (!codes || !saved.workNouns.includes(trace.meta)) return trace;
-    const opacity = trace.customdata.map(([code]) => (lit.has(code) ? 1 : 0.3));
-    return { ...trace, marker: { ...trace.marker, opacity } };
-  };
-  const copy = structuredClone(layout);
-  if (window) copy.xaxis.range = [...window];
-  return { figure: { data: data.map(dimmed), layout: copy } };
-}
-
-function savedPick({ pick, bar }) {
-  let code;
-  if (bar) code = saved.workNouns.includes(bar[0]) ? bar[1] : undefined;
-  else if (pick.table === "summary") code = pick.row;
-  else if (pick.table === "kernels") {
-    code = saved.tables.kernels.rows.find((row) => row.pick.row === pick.row).code;
-  }
-  const name = saved.tables.summary?.names[code];
-  if (name === undefined) return {};
-  const details = { title: "Kernel", name, groups: [] };
-  return saved.picked[code] ?? { pick: { table: "summary", row: code }, label: "Lit", details };
-}
-
-const savedFlame = ({ by }) => saved.flames[by] ?? Object.values(saved.flames)[0];
-
-const answers = { page: savedPage, figure: savedFigure, pick: savedPick, flame: savedFlame };
-explore(
-  window.Plotly,
-  document.querySelector(".gpuprof"),
-  async (request) => answers[request.want](request),
-  { ...saved.opening, figure: saved.figure && savedFigure({}).figure },
-);
+// The bars need no plotly.js, so they are painted before it is read.
+let painted;
+const plotly = new Promise((resolve) => (painted = resolve)).then(async () => {
+  const script = await unzipped("plotly");
+  return script && (await import(URL.createObjectURL(new Blob([script], { type: "text/javascript" })))).default;
+});
+const saved = { ask, isLive: false, waiting: () => "Opening.", onChange() {} };
+start(plotly, document.querySelector(".gpuprof"), unpack(await unzipped("opening")), saved, new AbortController().signal);
+requestAnimationFrame(() => setTimeout(painted));

@@ -1,42 +1,64 @@
-// Starts the live view. Until the kernel answers, and if it never does, the static report stays.
+// Starts the live view. Until its events are here, and if they never come, the static result stays.
 // A browser never frees a module and each widget is one, so the rest is imported once per page.
 
 const PATIENCE_MS = 10_000;
 const NAME = "gpuprof-nb scripts";
-const shared = (globalThis[Symbol.for(NAME)] ??= { imported: {} });
+const shared = (globalThis[Symbol.for(NAME)] ??= { imported: {}, zipped: {} });
 
-function connect(model) {
-  const pending = new Map();
-  const receive = (reply, buffers) => {
-    pending.get(reply.id)?.({ ...reply, buffers });
-    pending.delete(reply.id);
-  };
-  model.on("msg:custom", receive);
-  return {
-    ask: (request) =>
-      new Promise((resolve) => {
-        // Replies reach every view of the model, in every browser tab.
-        const id = Math.random().toString(36);
-        pending.set(id, resolve);
-        model.send({ ...request, id });
-      }),
-    close() {
-      model.off("msg:custom", receive);
-      for (const resolve of pending.values()) resolve({ error: "The result was closed." });
+const GONE = "The kernel has gone, or was restarted.";
+const BUSY = "Waiting for the kernel, which may be running a cell.";
+
+// The kernel sends the events ahead, and with its first result the scripts, under those names.
+function connect(model, signal) {
+  const [pending, ahead, changes] = [new Map(), {}, new EventTarget()];
+  let isGone = false;
+  const listeners = {
+    "msg:custom"({ id, ...reply }, buffers) {
+      const answer = { ...reply, data: buffers?.length ? new Blob(buffers) : null };
+      isGone = false;
+      if (id === "scripts") keptScripts(model.get("digest"), answer.data);
+      else if (id === "opening") ahead.opening = answer;
+      pending.get(id)?.(answer);
+      pending.delete(id);
     },
+    comm_live_update() {
+      isGone = true;
+      for (const resolve of pending.values()) resolve({ error: GONE });
+      changes.dispatchEvent(new Event("change"));
+    },
+  };
+  for (const [name, listener] of Object.entries(listeners)) {
+    model.on(name, listener);
+    signal.addEventListener("abort", () => model.off(name, listener));
+  }
+  return {
+    async ask(request) {
+      // Replies reach every view of the model, in every browser tab.
+      const id = Math.random().toString(36);
+      if (request.want === "opening" && request.rank === undefined && ahead.opening) return ahead.opening;
+      const answer = new Promise((resolve) => pending.set(id, resolve));
+      try {
+        model.send({ ...request, id });
+      } catch {
+        return { error: GONE };
+      }
+      return isGone ? Promise.race([answer, after(1000, { error: GONE })]) : answer;
+    },
+    isLive: true,
+    waiting: () => (isGone ? GONE : BUSY),
+    onChange: (listener, until) => changes.addEventListener("change", listener, { signal: until }),
   };
 }
 
+const after = (ms, value) => new Promise((resolve) => setTimeout(resolve, ms, value));
+
 // Where each output is a page of its own, as in Colab, the pages share the browser's cache.
 // A sandboxed frame has none, and nor does a page that is served without TLS from another host.
-async function zippedScripts(kernel, digest) {
+async function keptScripts(digest, zipped) {
+  if (zipped) shared.zipped[digest] = zipped;
   const key = `https://gpuprof-nb.invalid/${digest}`;
   const cache = await (async () => caches.open(NAME))().catch(() => null);
-  const kept = await cache?.match(key);
-  if (kept) return kept.blob();
-  const { buffers, error } = await kernel.ask({ want: "scripts" });
-  if (error) throw new Error(error);
-  const zipped = new Blob(buffers);
+  if (!zipped) return shared.zipped[digest] ?? (await cache?.match(key))?.blob();
   for (const older of (await cache?.keys()) ?? []) await cache.delete(older);
   await cache?.put(key, new Response(zipped)).catch(console.info);
   return zipped;
@@ -58,7 +80,7 @@ async function importScripts(zipped) {
 // Results that start together take turns, so that one fetches for all. The one ahead may have lost
 // its kernel, so no wait is for ever.
 async function inTurn(action) {
-  const late = new Promise((resolve) => setTimeout(resolve, PATIENCE_MS));
+  const late = after(PATIENCE_MS);
   const turn = Promise.race([shared.last, late]).then(async () => {
     let started;
     const signal = AbortSignal.timeout(PATIENCE_MS);
@@ -76,52 +98,57 @@ function reportNear(el, key) {
   }
 }
 
-function render({ model, el }) {
-  const kernel = connect(model);
-  let close;
-  let closed = false;
+function render(model, el, kernel) {
+  const life = new AbortController();
+  const report = () => reportNear(el, model.get("key"));
+  const say = (text) => ((report()?.querySelector(".gpuprof-static") ?? el).textContent = text);
 
   async function answer(want) {
-    const reply = await kernel.ask({ want });
+    const late = setTimeout(() => life.signal.aborted || say(`This result is static for now. ${kernel.waiting()}`), 500);
+    const reply = await kernel.ask({ want }).finally(() => clearTimeout(late));
     if (reply.error) throw new Error(reply.error);
     return reply;
   }
 
-  async function start() {
-    const opening = Object.assign({ live: true }, ...(await Promise.all(["opening", "figure"].map(answer))));
-    const digest = model.get("digest");
-    const load = async () => (shared.imported[digest] ??= await importScripts(await zippedScripts(kernel, digest)));
-    const { explore, Plotly } = shared.imported[digest] ?? (await inTurn(load));
-    // Some front ends isolate each output, and then the static report is out of reach.
-    if (!reportNear(el, model.get("key"))) el.innerHTML = (await answer("apart")).html;
-    const report = reportNear(el, model.get("key"));
-    if (closed || report.querySelector(".gpuprof-explorer")) return;
-    close = explore(Plotly, report, kernel.ask, opening);
+  async function begin() {
+    const [digest, { data }] = [model.get("digest"), await answer("opening")];
+    const zipped = async () => (await keptScripts(digest)) ?? keptScripts(digest, (await answer("scripts")).data);
+    const load = async () => (shared.imported[digest] ??= await importScripts(await zipped()));
+    const { start, unpack, Plotly } = shared.imported[digest] ?? (await inTurn(load));
+    const opening = unpack(await data.arrayBuffer());
+    // Some front ends isolate each output, and then the static result is out of reach.
+    if (!report()) el.innerHTML = opening.apart;
+    if (life.signal.aborted || report().classList.contains("gpuprof-linked")) return;
+    const ask = async (request) => {
+      const { data, error } = await kernel.ask(request);
+      return error ? { error } : { value: unpack(await data.arrayBuffer()) };
+    };
+    start(Promise.resolve(Plotly), report(), opening, { ...kernel, ask }, life.signal);
   }
 
-  function stop() {
-    if (closed) return;
-    closed = true;
-    observer.disconnect();
-    kernel.close();
-    close?.();
-    close = null;
-  }
-
-  // The element gets a width only once it is in the page, next to the report.
+  // The element gets a width only once it is in the page, next to the static result.
   const observer = new ResizeObserver(() => {
     if (!el.offsetWidth) return;
     observer.disconnect();
-    start().catch((error) => {
-      if (closed) return;
-      const place = reportNear(el, model.get("key"))?.querySelector(".gpuprof-static") ?? el;
-      place.textContent = `This result is static, as the live view could not start. ${error}`;
-      stop();
+    begin().catch((error) => {
+      if (life.signal.aborted) return;
+      life.abort();
+      say(`This result is static, as the live view could not start. ${error}`);
     });
   });
   el.style.minHeight = "1px";
   observer.observe(el);
-  return stop;
+  return () => (observer.disconnect(), life.abort());
 }
 
-export default { render };
+export default () => {
+  let kernel;
+  return {
+    initialize({ model }) {
+      const life = new AbortController();
+      kernel = connect(model, life.signal);
+      return () => life.abort();
+    },
+    render: ({ model, el }) => render(model, el, kernel),
+  };
+};

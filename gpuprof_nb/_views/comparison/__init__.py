@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from gpuprof_nb._analysis.comparison import Changes
 from gpuprof_nb._model.device import device_names
 from ..grid import GridSection
-from ..section import Section, as_html, as_text
+from ..section import Section, as_html, as_text, style_tag
 from ..sections.headline import Headline
 from ..sections.notes import Notes
 from ..sections.timeline import TimelinePicture
@@ -36,7 +36,7 @@ class Comparison(Changes):
         return as_text(self._sections())
 
     def _repr_html_(self) -> str:
-        return str(as_html(self._sections()))
+        return str(style_tag() + as_html(self._sections()))
 
     def _ipython_display_(self) -> None:
         from ..notebook import show_static

@@ -29,6 +29,8 @@ _LISTED_RANKS = 12
 
 
 class _RankTable(GridSection):
+    is_drawn_over = True
+
     def text(self) -> Blocks:
         """Unlike other names, a rank is short enough to come first."""
         [grid] = self.grids
@@ -41,7 +43,7 @@ def overview_of(profile: MergedProfile) -> list[Section]:
     summary, lines, ranks = profile.summary(), profile.lines(host=True), profile.ranks()
     source, findings = annotate(profile._source, lines), profile.findings()
     sections = [
-        Headline(_headline(profile, ranks, costliest_phrase(summary, lines))),
+        Headline(_headline(profile, ranks), costliest_phrase(summary, lines)),
         AnnotatedSource(source, device_word(profile.devices)) if source else None,
         Findings(findings) if findings else None,
         BusyStrips(profile) if profile.end_ns > profile.start_ns else None,
@@ -64,7 +66,7 @@ def _caption(profile: MergedProfile, ranks: Table) -> str:
     return f"{caption} rank(n) shows one in full."
 
 
-def _headline(profile: MergedProfile, ranks: Table, costliest: str) -> str:
+def _headline(profile: MergedProfile, ranks: Table) -> str:
     start, end = shown_span(profile._members, profile._offsets)
     word, wall = device_word(profile.devices), end - start
     parts = [counted(len(ranks), "rank"), *([f"{duration(wall)} in all"] if wall > 0 else [])]
@@ -78,8 +80,6 @@ def _headline(profile: MergedProfile, ranks: Table, costliest: str) -> str:
     if np.ma.count(ranks["overlap"]):
         overlap = np.ma.average(ranks["overlap"], weights=ranks["communication_ns"])
         parts.append(f"{percent(overlap)} of communication overlapped")
-    if costliest:
-        parts.append(f"costliest: {costliest}")
     return SEPARATOR.join([*parts, *device_phrase(profile)])
 
 
@@ -122,7 +122,8 @@ def _rank_grid(profile: MergedProfile, ranks: Table) -> Grid:
         clocks = map(_offset, offsets[rows].tolist(), errors[rows].tolist())
         columns.append(["Clock offset", *clocks, ""][: len(columns[0])])
     (subject, *names), *rest = columns
-    return Grid(subject, [*map(Label, names)], [Column(each[0], each[1:]) for each in rest])
+    labels = [Label(name, leads_to=f"rank {name}" if name.isdigit() else "") for name in names]
+    return Grid(subject, labels, [Column(each[0], each[1:]) for each in rest])
 
 
 def _offset(ns: int, error_ns: int | None) -> str:

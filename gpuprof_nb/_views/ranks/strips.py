@@ -1,6 +1,9 @@
 """How busy each rank was over time, as a strip for each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from markupsafe import Markup
@@ -10,15 +13,13 @@ from gpuprof_nb._analysis.ranks.overview import Shares, shares_over_time
 from gpuprof_nb._analysis.ranks.stragglers import straggler
 from gpuprof_nb._model import Array
 from gpuprof_nb._model.table_display import aligned
-from gpuprof_nb._model.templates import render
 from gpuprof_nb._model.units import duration
 from .. import colours
+from ..picture import STEPS, Box, Picture
 from ..section import Blocks, Section
 
-_TEXT_BINS, _TEXT_ROWS, _PICTURE_BINS, _PICTURE_ROWS = 64, 12, 240, 24
+_TEXT_BINS, _TEXT_ROWS, _PICTURE_BINS, _PICTURE_ROWS = 64, 12, 250, 24
 _LEVELS = np.array(list(" ·▁▂▃▄▅▆▇█"))
-_LEFT, _WIDTH = 9, 88
-_AXIS_HEIGHT = 20
 _TALL, _SHORT, _MOST_TALL = 24, 13, 8
 _COMMUNICATION = "#e69f00"
 
@@ -53,6 +54,7 @@ def strips_of(profile: MergedProfile, bins: int, most: int) -> Strips:
 
 @dataclass(frozen=True)
 class BusyStrips(Section):
+    is_drawn_over = True
     profile: MergedProfile
 
     def text(self) -> Blocks:
@@ -66,51 +68,41 @@ class BusyStrips(Section):
         rows = list(zip(strips.labels, map("".join, marks), strict=True))
         return [[*aligned(rows), f"{caption} {strips.folded}"]]
 
-    def html(self, room: int) -> Markup:
+    @cached_property
+    def picture(self) -> Picture:
         strips = strips_of(self.profile, _PICTURE_BINS, _PICTURE_ROWS)
+        shares, rows = strips.shares, len(strips.labels)
+        pitch = _TALL if rows <= _MOST_TALL else _SHORT
+        layers = {
+            colours.GRID: shares.present,
+            _COMMUNICATION: shares.busy * shares.exposed.any(),
+            colours.DEVICE_TIME: shares.busy - shares.exposed,
+        }
+        span = shares.edges_ns[-1]
+        steps = 10 ** np.floor(np.log10(span)) * np.array([0.2, 0.5, 1, 2])
+        times = np.arange(0, span, steps[span / steps <= 8][0])
         legend = {colours.DEVICE_TIME: "compute or copy", _COMMUNICATION: "communication alone"}
-        return render(
-            "sections/timeline.html",
-            alt="How busy each rank was over time",
-            svg=_svg(strips),
-            legend=legend if strips.shares.exposed.any() else {},
-            caption=f"Height shows how busy the rank was. {strips.folded}",
+        return Picture(
+            "How busy each rank was over time",
+            rows * pitch,
+            [(round(time / span * STEPS), duration(time) if time else "0") for time in times],
+            [(row * pitch + pitch // 2 + 5, label) for row, label in enumerate(strips.labels)],
+            [box for colour, layer in layers.items() for box in _stairs(layer, pitch, colour)],
+            legend if shares.exposed.any() else {},
+            f"Height shows how busy the rank was. {strips.folded}",
+            leads_to=[label if label.startswith("rank ") else "" for label in strips.labels],
+            is_outlined=False,
         )
 
-
-def _svg(strips: Strips) -> str:
-    shares, rows = strips.shares, len(strips.labels)
-    pitch = _TALL if rows <= _MOST_TALL else _SHORT
-    layers = {
-        colours.GRID: shares.present,
-        _COMMUNICATION: shares.busy * shares.exposed.any(),
-        colours.DEVICE_TIME: shares.busy - shares.exposed,
-    }
-    span = shares.edges_ns[-1]
-    steps = 10 ** np.floor(np.log10(span)) * np.array([0.2, 0.5, 1, 2])
-    return render(
-        "pictures/strips.svg",
-        colours=colours,
-        height=rows * pitch + _AXIS_HEIGHT,
-        bottom=rows * pitch,
-        left=_LEFT,
-        width=_WIDTH,
-        bins=_PICTURE_BINS,
-        ticks=[
-            (f"{_LEFT + _WIDTH * time / span:.2f}", duration(time) if time else "0")
-            for time in np.arange(0, span, steps[span / steps <= 8][0])
-        ],
-        labels=[(row * pitch + pitch // 2 + 5, label) for row, label in enumerate(strips.labels)],
-        areas={colour: _outline(layer, pitch) for colour, layer in layers.items()},
-    )
+    def html(self, room: int) -> Markup:
+        return self.picture.html()
 
 
-def _outline(shares: Array, pitch: int) -> str:
-    """A staircase for each row. Any work at all is a pixel high."""
-    path = []
+def _stairs(shares: Array, pitch: int, colour: str) -> Iterator[Box]:
+    """Any work at all is a pixel high."""
+    step = STEPS // _PICTURE_BINS
     for row, heights in enumerate(np.ceil(shares.round(6) * (pitch - 2)).astype(int), 1):
-        rises = np.diff(heights, prepend=0, append=0)
-        at = np.flatnonzero(rises)
-        stairs = zip(np.diff(at, prepend=0).tolist(), rises[at].tolist(), strict=True)
-        path.append(f"M0 {row * pitch}{''.join(f'h{run}v{-rise}' for run, rise in stairs)}z")
-    return "".join(path)
+        edges = np.flatnonzero(np.diff(heights, prepend=0, append=0)).tolist()
+        for first, last in pairwise(edges):
+            if height := int(heights[first]):
+                yield Box(first * step, (last - first) * step, row * pitch, height, colour)

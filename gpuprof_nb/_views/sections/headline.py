@@ -1,13 +1,14 @@
-"""The one line that says where the time went."""
+"""What says at a glance where the time went."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from gpuprof_nb._model import Profile, Table
 from gpuprof_nb._model.device import device_names, device_word
+from gpuprof_nb._model.groups import distinct_in
 from gpuprof_nb._model.intervals import length, union_of
 from gpuprof_nb._model.names import short_names
-from gpuprof_nb._model.units import REPLAYED, SEPARATOR, counted, duration, percent
+from gpuprof_nb._model.units import REPLAYED, SEPARATOR, counted, duration, listed, percent
 from ..markdown import prose
 from ..report import Report
 from ..section import Blocks, Section
@@ -19,16 +20,19 @@ _MOSTLY = 0.9
 class Headline(Section, place=10):
     template = "sections/headline.html"
     line: str
+    costliest: str = ""
 
     @classmethod
     def of(cls, report: Report) -> "Headline":
-        return cls(_line(report))
+        return cls(
+            _line(report), costliest_phrase(report.summary, report.lines, report.profile.kernels)
+        )
 
     def text(self) -> Blocks:
-        return [[self.line]]
+        return [[self.line, *filter(None, [self.costliest])]]
 
     def markdown(self) -> list[str]:
-        return [f"**{prose(self.line)}**"]
+        return [f"**{prose(self.line)}**", *filter(None, [prose(self.costliest)])]
 
     @classmethod
     def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:
@@ -38,7 +42,7 @@ class Headline(Section, place=10):
 
 
 def _line(report: Report) -> str:
-    profile, summary, lines = report.profile, report.summary, report.lines
+    profile, summary = report.profile, report.summary
     wall = 0 if profile._lacks_start_times else profile.end_ns - profile.start_ns
     parts = [f"{duration(wall)} in all"] if wall > 0 else []
     parts.append(_work(profile, wall, report.observed_ns, report.busy_ns))
@@ -46,8 +50,6 @@ def _line(report: Report) -> str:
         parts.append(f"{replayed:,} replayed{REPLAYED}")
     if waited := length(union_of(profile._waits)):
         parts.append(f"waited {duration(waited)}")
-    if costliest := costliest_phrase(summary, lines):
-        parts.append(f"costliest: {costliest}")
     return SEPARATOR.join([*parts, *device_phrase(profile)])
 
 
@@ -79,12 +81,21 @@ def _work(profile: Profile, wall: int, observed: int, busy: int) -> str:
     return f"{word} busy {duration(busy)}{share} with {work}"
 
 
-def costliest_phrase(summary: Table, lines: Table) -> str:
+def costliest_phrase(summary: Table, lines: Table, kernels: Table | None = None) -> str:
+    """With `kernels`, it says which line launched the kernel. That need not be the costliest."""
     found = []
     spent = lines["gpu_ns"] + lines["transfer_ns"]
     if spent.any() and (line := lines["line"][spent.argmax()]) > 0:
-        found.append(f"line {line} ({duration(spent.max())})")
+        found.append(f"Costliest line: {line} ({duration(spent.max())} on the device)")
     if summary["total_ns"].any():
         name = short_names(summary._text("name").values)[summary["name"][0]]
-        found.append(f"{name} ({duration(summary['total_ns'][0])})")
-    return ", ".join(found)
+        origin = _launched_by(kernels, summary._text("name").codes[0]) if kernels else ""
+        found.append(f"Costliest kernel: {name} ({duration(summary['total_ns'][0])}{origin})")
+    return SEPARATOR.join(found)
+
+
+def _launched_by(kernels: Table, code: int) -> str:
+    lines = distinct_in(kernels["line"][kernels._text("name").codes == code])
+    if not (known := [str(line) for line in lines.tolist() if line]):
+        return ""
+    return f", from line{'s' if len(known) > 1 else ''} {listed(known, 3)}"

@@ -94,8 +94,10 @@ class Kernels(Section, place=50):
 def kernel_labels(names: Iterable[str], colours: Iterable[str], among: Table) -> list[Label]:
     """`among` has all the kernel names of the profile, so that each reads the same in all views."""
     short = short_names(among._text("name").values)
-    pairs = zip(names, colours, strict=False)
-    return [Label(short[name], colour, clipped(name, _TOOLTIP_WIDTH)) for name, colour in pairs]
+    return [
+        Label(short[name], colour, clipped(name, _TOOLTIP_WIDTH), f"kernel {short[name]}")
+        for name, colour in zip(names, colours, strict=False)
+    ]
 
 
 def more_kernels(rest: Table) -> str:

@@ -5,9 +5,8 @@ from typing import Any
 
 from gpuprof_nb._analysis.operators import has_operators
 from gpuprof_nb._model import Profile
-from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.units import duration, percent
-from ..grid import Column, Grid, GridSection, Label
+from ..grid import Column, Grid, GridSection, named_range
 from ..report import Report
 
 _MOST = {"operator": 12, "module": 8}
@@ -31,7 +30,7 @@ class Operators(GridSection, place=60):
         whole, grids = report.profile.operators(), []
         for kind, most in _MOST.items():
             if len(rows := whole._take(whole["kind"] == kind)._take(slice(most))):
-                labels = [Label(clipped(name, _NAME_WIDTH)) for name in rows["name"]]
+                labels = [named_range(name, _NAME_WIDTH) for name in rows["name"]]
                 columns = [
                     Column(heading, [*map(spell, rows[name])])
                     for heading, (name, spell) in _COLUMNS.items()

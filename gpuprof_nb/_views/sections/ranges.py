@@ -8,9 +8,8 @@ from gpuprof_nb._analysis.operators import other_ranges
 from gpuprof_nb._analysis.ranges import range_summary
 from gpuprof_nb._model import Profile
 from gpuprof_nb._model.device import device_word
-from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.units import duration
-from ..grid import Column, Grid, GridSection, Label
+from ..grid import Column, Grid, GridSection, named_range
 from ..report import Report
 
 _MOST, _NAME_WIDTH = 8, 60
@@ -40,7 +39,7 @@ class RangeTotals(GridSection, place=58):
             )
             if np.ma.filled(rows[name], 0).any()
         ]
-        labels = [Label(clipped(name, _NAME_WIDTH)) for name in rows["name"]]
+        labels = [named_range(name, _NAME_WIDTH) for name in rows["name"]]
         more = len(whole) - len(rows)
         caption = f"… and {more:,} more in range_summary()." if more else ""
         return cls([Grid("Range", labels, columns)], caption)

@@ -2,23 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from markupsafe import Markup
 
-from gpuprof_nb._model.templates import render
-from .. import colours
+from ..picture import Picture
 from ..report import Report
 from ..section import Section
-from ..timeline.picture import timeline_svg
+from ..timeline.picture import timeline_picture
 from ..timeline.tracks import Timeline
-
-_LEGEND = {
-    colours.HOST: "Python running",
-    colours.WAIT: "waiting",
-    colours.TRANSFER: "copy or fill",
-    colours.OTHER_KERNEL: "other kernels",
-}
-_CAPTION = "Where events are too small to draw, height shows how busy the track was."
 
 
 @dataclass(frozen=True)
@@ -31,14 +23,9 @@ class TimelinePicture(Section, place=40):
     def of(cls, report: Report) -> "TimelinePicture":
         return cls(lambda: report.timeline)
 
+    @cached_property
+    def picture(self) -> Picture | None:
+        return timeline_picture(timeline) if (timeline := self.timeline()) else None
+
     def html(self, room: int) -> Markup:
-        if not (timeline := self.timeline()):
-            return Markup()
-        drawn = {colour for track in timeline.tracks for colour in track.colours.tolist()}
-        return render(
-            "sections/timeline.html",
-            alt="Timeline of the profile",
-            svg=timeline_svg(timeline),
-            legend={colour: text for colour, text in _LEGEND.items() if colour in drawn},
-            caption=f"{_CAPTION} {' '.join(timeline.folded)}",
-        )
+        return self.picture.html() if self.picture else Markup()

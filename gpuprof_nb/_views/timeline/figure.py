@@ -7,15 +7,12 @@ from gpuprof_nb._model import Array
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.units import counted, duration, instant, quantity, time_unit
 from ..colours import GRID, INK, METRIC, METRIC_AREA, ink_on
-from .lanes import Events, reduce_lane
 from .metric_tracks import MetricTrack, columns_each, reduce_track
 from .scene import METRIC_PIXELS, PIXELS, ROW_PIXELS, Row, rows_of
-from .tracks import WORK_NOUNS, Timeline
+from .tracks import Timeline
 
 _CHARACTER_PIXELS = 7
 _MARGIN = {"l": 150, "r": 20, "t": 26, "b": 26}
-_DIMMED = 0.3
-_LIT_PIXELS = 2 * PIXELS
 _CLEAR = "rgba(0,0,0,0)"
 _METRIC_ROWS = METRIC_PIXELS / ROW_PIXELS
 THEME: dict[str, Any] = {
@@ -30,39 +27,20 @@ THEME: dict[str, Any] = {
 """The layout that lets a figure sit on a light page or a dark one."""
 
 
-def figure_json(
-    timeline: Timeline,
-    window: tuple[float, float] | None = None,
-    detail: int = 1,
-    lit: dict[int, Events] | None = None,
-) -> dict[str, Any]:
-    """The whole timeline, or the window between two positions on its x axis.
-
-    `lit` holds events to draw over their rows, and dims all other kernels and transfers.
-    """
+def figure_json(timeline: Timeline, window: tuple[float, float] | None = None) -> dict[str, Any]:
+    """The whole timeline, or the window between two positions on its x axis."""
     span = timeline.end_ns - timeline.start_ns
     scale, symbol = time_unit(span)
     first, last = 0, span
     if window:
         first = min(max(round(window[0] * scale), 0), span - 1)
         last = min(max(round(window[1] * scale), first + 1), span)
-    rows = rows_of(timeline, timeline.start_ns + first, timeline.start_ns + last, detail)
+    rows = rows_of(timeline, timeline.start_ns + first, timeline.start_ns + last)
     pixel = (last - first) / PIXELS
     origin = timeline.start_ns
     data = [_trace(row, -index, origin, scale, pixel) for index, row in enumerate(rows)]
-    if lit is not None:
-        for trace in data:
-            if trace["meta"] in WORK_NOUNS:
-                trace["marker"]["opacity"] = _DIMMED
-                trace["textfont"] = {"color": INK}
-        pixels = min(PIXELS, _LIT_PIXELS // max(len(lit), 1))
-        for index, lane in lit.items():
-            bars = reduce_lane(lane, origin + first, origin + last, pixels)
-            trace = _trace(Row("", rows[index].track, bars), -index, origin, scale, pixel)
-            trace["marker"]["line"]["width"] = 1.5
-            data.append(trace)
     labels = {0.43 - index: as_plain(row.label) for index, row in enumerate(rows) if row.label}
-    columns = columns_each(timeline.metrics, PIXELS) * detail
+    columns = columns_each(timeline.metrics, PIXELS)
     for index, track in enumerate(timeline.metrics, 1):
         floor = 1 - len(rows) - index * _METRIC_ROWS
         runs = reduce_track(track, origin + first, origin + last, columns)
@@ -108,7 +86,6 @@ def _trace(row: Row, floor: int, origin: int, scale: int, pixel: float) -> dict[
     names = [name_of[code] for code in codes]
     plain = {code: as_plain(name) for code, name in name_of.items()}
     pixels = (bars.widths / pixel).tolist()
-    starts, ends = ((times - origin).tolist() for times in (bars.longest.starts, bars.longest.ends))
     return {
         "type": "bar",
         "orientation": "h",
@@ -136,9 +113,7 @@ def _trace(row: Row, floor: int, origin: int, scale: int, pixel: float) -> dict[
         "textfont": {"color": [ink_on(colour) for colour in colours]},
         "hoverinfo": "text",
         "hovertext": _hovers(row, [plain[code] for code in codes], origin),
-        # A click sends these back, to find the event.
         "meta": row.track.noun,
-        "customdata": [*map(list, zip(codes, starts, ends, strict=True))],
     }
 
 

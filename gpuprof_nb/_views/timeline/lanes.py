@@ -56,18 +56,18 @@ class Bars:
     """The longest event in each bar, whole even where the window cuts it."""
 
 
-def stack(events: Events, depth: int) -> tuple[list[Events], int]:
-    """Lanes in which no event contains another, and how many events lay deeper than `depth`."""
+def stack(events: Events, depth: int) -> tuple[list[Events], Events]:
+    """Lanes in which no event contains another, and the events that lay deeper than `depth`."""
     lanes: list[Events] = []
     events = events.in_order()
     while len(events) and len(lanes) < depth:
         if (events.ends[1:] > events.ends[:-1]).all():
-            return [*lanes, events], 0
+            return [*lanes, events], events[:0]
         reach = np.maximum.accumulate(events.ends)[:-1]
         inside = np.r_[False, (events.ends[1:] <= reach) & (events.starts[1:] < reach)]
         lanes.append(events[~inside] if inside.any() else events)
         events = events[inside]
-    return lanes, len(events)
+    return lanes, events
 
 
 def count_bars(lane: Events, start: int, end: int, pixels: int) -> int:

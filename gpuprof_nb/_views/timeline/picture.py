@@ -1,102 +1,86 @@
-"""The timeline as a script-free SVG, which a saved notebook shows with no kernel."""
+"""The timeline as a script-free picture, which a saved notebook shows with no kernel."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
-from gpuprof_nb._model.templates import render
+from gpuprof_nb._model import Array
 from gpuprof_nb._model.units import time_unit
 from .. import colours
-from .metric_tracks import MetricTrack, columns_each, reduce_track
-from .scene import METRIC_PIXELS, PIXELS, ROW_PIXELS, rows_of
+from ..picture import STEPS, Box, Picture
+from .metric_tracks import columns_each, reduce_track
+from .scene import METRIC_PIXELS, PIXELS, ROW_PIXELS, Row, rows_of
 from .tracks import Timeline
 
-# In percent of the picture's width.
-_LEFT, _WIDTH = 18, 79
-_STEPS = 8000
 _LABELLED_STEPS = 320
-_OUTLINED_STEPS = 60
 _MOST_LABELS = 120
-_AXIS_PIXELS = 24
 _METRIC_RISE = METRIC_PIXELS - 7
+_LEGEND = {
+    colours.HOST: "Python running",
+    colours.WAIT: "waiting",
+    colours.TRANSFER: "copy or fill",
+    colours.OTHER_KERNEL: "other kernels",
+}
+BUSY_HEIGHT = "Where events are too small to draw, height shows how busy the track was."
 
 
-def timeline_svg(timeline: Timeline) -> str:
+def legend_of(timeline: Timeline) -> dict[str, str]:
+    drawn = {colour for track in timeline.tracks for colour in track.colours.tolist()}
+    return {colour: text for colour, text in _LEGEND.items() if colour in drawn}
+
+
+def timeline_picture(timeline: Timeline) -> Picture:
     rows = rows_of(timeline, timeline.start_ns, timeline.end_ns)
-    span, height = timeline.end_ns - timeline.start_ns, len(rows) * ROW_PIXELS
-    paths: dict[tuple[str, bool], list[str]] = defaultdict(list)
-    named = []
-    for index, row in enumerate(rows):
-        floor = (index + 1) * ROW_PIXELS
-        lefts = np.rint((row.bars.starts - timeline.start_ns) / span * _STEPS).astype(int)
-        rights = np.rint((row.bars.starts - timeline.start_ns + row.bars.widths) / span * _STEPS)
-        widths = np.maximum(rights.astype(int) - lefts, 1)
-        tops = np.rint(row.heights * ROW_PIXELS).astype(int)
-        shapes = zip(lefts.tolist(), widths.tolist(), tops.tolist(), row.colours, strict=True)
-        for left, width, top, colour in shapes:
-            path = f"M{left} {floor}v-{top}h{width}v{top}z"
-            paths[colour, width >= _OUTLINED_STEPS].append(path)
-        wide = np.flatnonzero((widths >= _LABELLED_STEPS) & (row.bars.counts == 1))
-        named += [(widths[bar], lefts[bar], index, bar) for bar in wide]
-
-    bottom = height + len(timeline.metrics) * METRIC_PIXELS
-    names = [
-        (
-            _across(left / _STEPS),
-            index * ROW_PIXELS,
-            f"{width / _STEPS * _WIDTH - 0.3:.2f}",
-            colours.ink_on(rows[index].colours[bar]),
-            rows[index].track.name_of(rows[index].bars.longest.codes[bar]),
-        )
-        for width, left, index, bar in sorted(named, reverse=True)[:_MOST_LABELS]
-    ]
-    return render(
-        "pictures/timeline.svg",
-        colours=colours,
-        left=_LEFT,
-        width=_WIDTH,
-        steps=_STEPS,
-        row_height=ROW_PIXELS,
-        metric_height=METRIC_PIXELS,
-        metric_steps=PIXELS,
-        height=bottom + _AXIS_PIXELS,
-        bottom=bottom,
-        plot_height=height,
-        ticks=_ticks(span),
-        labels=[(n * ROW_PIXELS - 5, row.label) for n, row in enumerate(rows, 1) if row.label],
-        paths=paths,
-        names=names,
-        metrics=_metrics(timeline),
+    labels = [(n * ROW_PIXELS - 5, row.label) for n, row in enumerate(rows, 1) if row.label]
+    floor, curves = len(rows) * ROW_PIXELS, []
+    columns = columns_each(timeline.metrics, PIXELS)
+    for track in timeline.metrics:
+        floor += METRIC_PIXELS
+        labels += [(floor - 17, track.label), (floor - 4, track.scale)]
+        for samples in reduce_track(track, timeline.start_ns, timeline.end_ns, columns):
+            ys = floor - 1 - np.rint(track.heights(samples) * _METRIC_RISE).astype(int)
+            xs = _across(timeline, track.times[samples])
+            curves.append((floor - 1, [*zip(xs.tolist(), ys.tolist(), strict=True)]))
+    return Picture(
+        "Timeline of the profile",
+        floor,
+        _ticks(timeline.end_ns - timeline.start_ns),
+        labels,
+        [*_boxes(timeline, rows)],
+        legend_of(timeline),
+        " ".join([BUSY_HEIGHT, *timeline.folded]),
+        curves,
     )
 
 
-def _metrics(timeline: Timeline) -> Iterator[tuple[MetricTrack, str, str]]:
-    """Each track, with the paths of its line and of the area under that."""
-    start, end = timeline.start_ns, timeline.end_ns
-    columns = columns_each(timeline.metrics, PIXELS)
-    for track in timeline.metrics:
-        lines, areas = [], []
-        for samples in reduce_track(track, start, end, columns):
-            xs = np.rint((track.times[samples] - start) / (end - start) * PIXELS).astype(int)
-            ys = METRIC_PIXELS - 1 - np.rint(track.heights(samples) * _METRIC_RISE).astype(int)
-            # Steps from point to point take half the digits of positions.
-            moves = np.c_[np.diff(xs), np.diff(ys)].ravel().tolist() or [0, 0]
-            line = f"M{xs[0]} {ys[0]}l" + " ".join(map(str, moves)).replace(" -", "-")
-            lines.append(line)
-            areas.append(f"{line}V{METRIC_PIXELS - 1}H{xs[0]}z")
-        yield track, "".join(lines), "".join(areas)
+def _boxes(timeline: Timeline, rows: list[Row]) -> Iterator[Box]:
+    lefts = [_across(timeline, row.bars.starts) for row in rows]
+    widths = [
+        np.maximum(_across(timeline, row.bars.starts + row.bars.widths) - left, 1)
+        for row, left in zip(rows, lefts, strict=True)
+    ]
+    widest = np.sort(np.concatenate([*widths, [0]]))[-_MOST_LABELS:][0]
+    for index, row in enumerate(rows):
+        named = (widths[index] >= max(_LABELLED_STEPS, widest)) & (row.bars.counts == 1)
+        heights = np.rint(row.heights * ROW_PIXELS).astype(int)
+        columns = lefts[index], widths[index], heights, row.colours, row.bars.longest.codes, named
+        for left, width, height, colour, code, is_named in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            name = row.track.name_of(code) if is_named else ""
+            yield Box(left, width, (index + 1) * ROW_PIXELS, height, colour, name)
 
 
-def _ticks(span: int) -> list[tuple[str, str]]:
+def _ticks(span: int) -> list[tuple[int, str]]:
     scale, symbol = time_unit(span)
     power = 10 ** max(math.floor(math.log10(span / 8)), 0)
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * 8 >= span)
-    return [
-        (_across(time / span), f"{time / scale:g} {symbol}") for time in range(0, span + 1, step)
-    ]
+    times = range(0, span + 1, step)
+    return [(round(time / span * STEPS), f"{time / scale:g} {symbol}") for time in times]
 
 
-def _across(share: float) -> str:
-    return f"{_LEFT + share * _WIDTH:.2f}"
+def _across(timeline: Timeline, times: Array) -> Array:
+    shares = (times - timeline.start_ns) / (timeline.end_ns - timeline.start_ns)
+    steps: Array = np.rint(shares * STEPS).astype(int)
+    return steps

@@ -36,9 +36,9 @@ class Row:
         return heights
 
 
-def rows_of(timeline: Timeline, start: int, end: int, detail: int = 1) -> list[Row]:
-    """The rows of a window, coarser if need be to bound the bars. `detail` scales both."""
-    pixels, most = PIXELS * detail, _MOST_BARS * detail
+def rows_of(timeline: Timeline, start: int, end: int) -> list[Row]:
+    """The rows of a window, coarser if need be to bound the bars."""
+    pixels, most = PIXELS, _MOST_BARS
     if timeline.metrics:
         # The bars and the metric tracks share one budget of bytes.
         most = most * 2 // 3

@@ -21,7 +21,9 @@ from .metric_tracks import MetricTrack, metric_tracks
 _NAME_WIDTH = 72
 WORK_NOUNS = ("event", "replayed run")
 """What the tracks of kernels and transfers call their events."""
-PYTHON_NOUN = "Python run"
+LINE_NOUN, PYTHON_NOUN = "line run", "Python run"
+Owner = tuple[object, ...]
+"""A thread, a stream as its back end, device and number, or a device as the first two."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Track:
     name_of: Callable[[int], str]
     colours: Array
     noun: str
+    owner: Owner | None = None
+    """None for the track that the others of its kind share."""
+    deeper: Events | None = None
+    """What lies beneath its lanes."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +58,10 @@ class _TrackGroup:
 
     events: Events
     keys: Array
-    label_of: Callable[[int], str]
-    """The label of the track that holds a given event."""
+    owner_of: Callable[[int], Owner]
+    """That of a given event."""
+    label: str
+    """A format for an owner."""
     name_of: Callable[[int], str]
     colours: Array
     noun: str
@@ -73,10 +81,15 @@ def timeline_of(profile: Profile, tree: CallTree | None = None) -> Timeline:
     tracks, folded = [], []
     for group in groups:
         hidden = 0
-        for label, events, merged in _split(group):
+        for owner, events, merged in _split(group):
             lanes, deeper = stack(events, group.depth)
-            tracks.append(Track(label, lanes, group.name_of, group.colours, group.noun))
-            hidden += deeper
+            label = f"{merged:,} other {group.owners}"
+            if owner is not None:
+                label = group.label.format(*(clipped(str(part), 20) for part in owner))
+            tracks.append(
+                Track(label, lanes, group.name_of, group.colours, group.noun, owner, deeper)
+            )
+            hidden += len(deeper)
             if merged:
                 folded.append(
                     f"The {group.noun}s of the {merged:,} quietest {group.owners} share a track."
@@ -97,21 +110,21 @@ def timeline_of(profile: Profile, tree: CallTree | None = None) -> Timeline:
     return Timeline(tracks, start, max([start + 1, *edges]), folded, metrics)
 
 
-def _split(group: _TrackGroup) -> Iterator[tuple[str, Events, int]]:
-    """Each track's label and events, and how many keys it merges if more than one."""
+def _split(group: _TrackGroup) -> Iterator[tuple[Owner | None, Events, int]]:
+    """Each track's owner and events, and how many keys it merges if more than one."""
     events, keys = group.events, group.keys
     own = distinct = distinct_in(keys)
     if len(distinct) == 1:
-        yield group.label_of(0), events, 0
+        yield group.owner_of(0), events, 0
         return
     if len(distinct) > group.most_tracks:
         totals = sum_by(np.searchsorted(distinct, keys), events.ends - events.starts, len(distinct))
         own = np.sort(distinct[np.argsort(-totals, kind="stable")[: group.most_tracks - 1]])
     for key in own:
         rows = np.flatnonzero(keys == key)
-        yield group.label_of(rows[0]), events[rows], 0
+        yield group.owner_of(rows[0]), events[rows], 0
     if rest := len(distinct) - len(own):
-        yield f"{rest:,} other {group.owners}", events[~np.isin(keys, own)], rest
+        yield None, events[~np.isin(keys, own)], rest
 
 
 def _lines(profile: Profile, unlisted: Table, tree: CallTree) -> _TrackGroup:
@@ -131,7 +144,7 @@ def _lines(profile: Profile, unlisted: Table, tree: CallTree) -> _TrackGroup:
 
     palette = np.full(events.codes.max(initial=0) + 1, colours.LINE, object)
     keys = np.zeros(len(events), np.int8)
-    return _TrackGroup(events, keys, lambda _: label, name_of, palette, "line run")
+    return _TrackGroup(events, keys, lambda _: (), label, name_of, palette, LINE_NOUN)
 
 
 def _python(profile: Profile, tree: CallTree) -> _TrackGroup:
@@ -140,7 +153,8 @@ def _python(profile: Profile, tree: CallTree) -> _TrackGroup:
     return _TrackGroup(
         events,
         threads,
-        lambda row: f"Python, thread {threads[row]}",
+        lambda row: (int(threads[row]),),
+        "Python, thread {}",
         lambda code: clipped(python_name(tree, code), _NAME_WIDTH),
         np.tile(np.array(shades, object), len(tree.nodes)),
         PYTHON_NOUN,
@@ -153,7 +167,8 @@ def _ranges(profile: Profile) -> _TrackGroup:
     return _TrackGroup(
         events,
         threads,
-        lambda row: f"ranges, thread {threads[row]}",
+        lambda row: (int(threads[row]),),
+        "ranges, thread {}",
         lambda code: clipped(names[code], _NAME_WIDTH),
         np.full(len(names), colours.RANGE, object),
         "range",
@@ -172,7 +187,8 @@ def _calls(profile: Profile, listed: Table, unlisted: Table) -> _TrackGroup:
     return _TrackGroup(
         events,
         threads,
-        lambda row: f"calls, thread {threads[row]}",
+        lambda row: (int(threads[row]),),
+        "calls, thread {}",
         lambda code: clipped(names[code], _NAME_WIDTH),
         palette,
         "call",
@@ -197,11 +213,8 @@ def _streams(profile: Profile) -> list[_TrackGroup]:
         keys = (((backend.astype(np.int64) << 24) + devices) << 32) + streams
     kernels = colours.kernel_colours(profile.kernels)
 
-    def device_of(row: int) -> str:
-        return f"{clipped(backends[backend[row]], 12)}:{devices[row]}"
-
-    def label_of(row: int) -> str:
-        return f"{device_of(row)} stream {streams[row]}"
+    def owner_of(row: int) -> Owner:
+        return backends[backend[row]], int(devices[row]), int(streams[row])
 
     short = short_names(profile.kernels._text("name").values)
 
@@ -209,7 +222,17 @@ def _streams(profile: Profile) -> list[_TrackGroup]:
         return short[names[code]] if code < len(kernels) else clipped(names[code], _NAME_WIDTH)
 
     palette = np.r_[kernels, np.full(len(names) - len(kernels), colours.TRANSFER, object)]
-    group = _TrackGroup(events, keys, label_of, name_of, palette, "event", "streams", most_tracks=8)
+    group = _TrackGroup(
+        events,
+        keys,
+        owner_of,
+        "{}:{} stream {}",
+        name_of,
+        palette,
+        "event",
+        "streams",
+        most_tracks=8,
+    )
     replayed = np.flatnonzero(profile.kernels["replayed"])
     if not len(replayed):
         return [group]
@@ -219,12 +242,13 @@ def _streams(profile: Profile) -> list[_TrackGroup]:
             group,
             events=events[traced],
             keys=keys[traced],
-            label_of=lambda row: label_of(traced[row]),
+            owner_of=lambda row: owner_of(traced[row]),
         ),
         _TrackGroup(
             events[replayed],
             keys[replayed] - streams[replayed],
-            lambda row: f"{device_of(replayed[row])} replayed{REPLAYED}",
+            lambda row: owner_of(replayed[row])[:2],
+            "{}:{} replayed" + REPLAYED,
             lambda code: f"{name_of(code)} (replayed)",
             palette,
             "replayed run",

@@ -25,10 +25,7 @@ class CallTable(Section, place=55):
     @classmethod
     def of(cls, report: Report) -> "CallTable | None":
         profile = report.profile
-        if (
-            not len(profile._frames)
-            or not (scene := FlameScene(report.tree, report.costs)).measures
-        ):
+        if not len(profile._frames) or not (scene := FlameScene(report.by_function)).measures:
             return None
         caption = ""
         if taken := int(profile._host["samples"].sum()):
@@ -54,7 +51,12 @@ class CallTable(Section, place=55):
             for by in scene.measures
         ]
         labels = [
-            Label(indent * depth + label, tooltip=scene.tree.nodes[branch.frame].file)
+            Label(
+                indent * depth + label,
+                "",
+                scene.tree.nodes[branch.frame].file,
+                f"frame {branch.frame}",
+            )
             for depth, label, branch in rows
         ]
         return Grid("Call tree", labels, columns)

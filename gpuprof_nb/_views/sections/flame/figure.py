@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
 from gpuprof_nb._analysis.host.frames import CallTree
-from gpuprof_nb._analysis.host.outline import Branch
+from gpuprof_nb._analysis.host.outline import Branch, Outline
 from gpuprof_nb._analysis.host.times import costs_by_frame
 from gpuprof_nb._model import Profile, ProfilerError
 from gpuprof_nb._model.units import counted, duration, percent
@@ -32,19 +31,19 @@ def flame_figure(profile: Profile, by: str) -> Figure:
             "This profile has no Python stacks. Profile the code again, or for a trace of "
             "torch.profiler's, record it with with_stack=True."
         )
-    scene = FlameScene(CallTree(profile), costs_by_frame(profile))
+    scene = FlameScene(Outline(CallTree(profile), costs_by_frame(profile), by_phase=False))
     if by not in scene.measures:
         needs = "kernels" if by == "gpu" else "host samples, which --host off leaves out"
         if by == "idle" and len(profile._host):
             needs = "a device that idled, and a record of all its work"
         raise ProfilerError(f"No stack in this profile has any {_WORDS[by]}. That needs {needs}.")
-    figure = Figure(flame_json(scene, by))
+    figure = Figure(_flame_json(scene, by))
     figure.layout.template = "none"
     return figure
 
 
-def flame_json(scene: FlameScene, by: str, lit: Container[Branch] | None = None) -> dict[str, Any]:
-    """A box's id is one of its frames. With `lit`, all others are dimmed."""
+def _flame_json(scene: FlameScene, by: str) -> dict[str, Any]:
+    """A box's id is one of its frames."""
     name, root = MEASURES[by], scene.root
     depths = {root: 1}
     boxes = [root]
@@ -68,7 +67,7 @@ def flame_json(scene: FlameScene, by: str, lit: Container[Branch] | None = None)
         "tiling": {"orientation": "v", "pad": 0},
         "pathbar": {"visible": False},
         "marker": {
-            "colors": [_colour(scene, box, by, lit is None or box in lit) for box in boxes],
+            "colors": [_colour(box, by) for box in boxes],
             "line": {"width": 0.5, "color": "#555"},
         },
         "leaf": {"opacity": 1},
@@ -84,12 +83,12 @@ def flame_json(scene: FlameScene, by: str, lit: Container[Branch] | None = None)
     return {"data": [trace], "layout": THEME | layout}
 
 
-def _colour(scene: FlameScene, box: Branch, by: str, is_lit: bool) -> str:
-    if not is_lit or not box.parent:
+def _colour(box: Branch, by: str) -> str:
+    if not box.parent:
         return colours.LINE
     if box.is_users:
         return colours.USERS_FRAME
-    return {"gpu": colours.RANGE, "host": colours.HOST, "idle": colours.IDLE}[by]
+    return colours.FLAMES[by]
 
 
 def _hover(scene: FlameScene, box: Branch, label: str) -> str:

@@ -1,12 +1,10 @@
 """The call tree, folded for a flame graph or its text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from gpuprof_nb._analysis.host.frames import CallTree
 from gpuprof_nb._analysis.host.outline import Branch, Outline
-from gpuprof_nb._model import Array
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.stacks import FrameKind
 
@@ -24,9 +22,8 @@ class CallRow(NamedTuple):
 
 
 class FlameScene:
-    def __init__(self, tree: CallTree, costs: Mapping[str, Array]) -> None:
-        self.tree, self.outline = tree, Outline(tree, costs, by_phase=False)
-        self.root = self.outline.root
+    def __init__(self, outline: Outline) -> None:
+        self.tree, self.root = outline.tree, outline.root
 
     @cached_property
     def measures(self) -> list[str]:

@@ -32,5 +32,8 @@ class RooflineChart(Section, place=80):
 
     def numbered(self) -> Grid:
         """With the numbers that the picture gives the points."""
-        labels = [Label(f"{n} {row.text}", row.colour) for n, row in enumerate(self.scene.rows, 1)]
+        labels = [
+            Label(f"{n} {row.text}", row.colour, leads_to=f"kernel {row.text}")
+            for n, row in enumerate(self.scene.rows, 1)
+        ]
         return Grid("Kernel", labels, self.scene.columns())

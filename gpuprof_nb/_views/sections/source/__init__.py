@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpuprof_nb._analysis.host.outline import Outline
 from gpuprof_nb._model import Profile, Source, Table
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.names import clipped
@@ -35,6 +34,7 @@ class SourceRow:
     number: str
     text: str
     cost: Cost
+    leads_to: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class AnnotatedSource(Section, place=20):
     def of(cls, report: Report) -> "AnnotatedSource | None":
         profile = report.profile
         if len(profile._frames):
-            reached = Expansion(Outline(report.tree, report.costs, by_phase=True)).of
+            reached = Expansion(report.by_phase).of
         else:
             reached = partial(_inner_lines, profile._source, report.sites)
         rows = annotate(profile._source, report.lines, reached)
@@ -113,12 +113,11 @@ def annotate(
             continue
         for line in group:
             text = clipped(source.text(line).expandtabs(4).rstrip(), _WIDTH)
-            rows.append(SourceRow("line", str(line), text, cost([line])))
+            rows.append(SourceRow("line", str(line), text, cost([line]), f"line {line}"))
             indent = " " * (len(text) - len(text.lstrip()))
-            rows += [
-                SourceRow("inner", "", clipped(f"{indent}{'  ' * depth}↳ {words}", _WIDTH), spent)
-                for depth, words, spent in inner.get(line, ())
-            ]
+            for each in inner.get(line, ()):
+                words = clipped(f"{indent}{'  ' * each.depth}↳ {each.text}", _WIDTH)
+                rows.append(SourceRow("inner", "", words, each.cost, each.leads_to))
     if 0 in row_of:
         unplaced = cost([0])
         if unplaced.kernels or unplaced.transfers or unplaced.wait_ns:
@@ -149,5 +148,5 @@ def _inner_lines(source: Source, sites: Table, line: int) -> list[Reached]:
     for row in _costliest_first(inner)[:_INNER_LINES]:
         file, number = inner["inner_file"][row], int(inner["inner_line"][row])
         text = source.text(number, file).strip() or f"{file}, line {number}"
-        found.append(Reached(1, text, Cost.of(inner, [row])))
+        found.append(Reached(1, text, Cost.of(inner, [row]), f"line {line}"))
     return found

@@ -20,6 +20,7 @@ class Reached(NamedTuple):
     depth: int
     text: str
     cost: Cost
+    leads_to: str = ""
 
 
 class Expansion:
@@ -49,7 +50,7 @@ class Expansion:
         has_phases = any(child.phase for child in shown)
         for child in shown:
             cost = Cost.among(child.costs)
-            yield Reached(depth, self._label(child, has_phases), cost)
+            yield Reached(depth, self._label(child, has_phases), cost, f"within {child.frame}")
             yield from self._beneath(child, depth + 1, deepest, opens and child is costliest)
 
     def _shown_children(self, branch: Branch, opens: bool) -> list[Branch]:

@@ -1,0 +1,55 @@
+// Makes elements and takes keys. Users' text enters the page as text nodes only.
+
+function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+// `actions` are by the key's name, with letters in lower case. Other keys go on their way.
+function onKeys(node, actions, signal) {
+  const listener = (event) => {
+    const action = actions[event.key.length === 1 ? event.key.toLowerCase() : event.key];
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    action(event);
+  };
+  node.addEventListener("keydown", listener, { signal });
+}
+
+// Tab stops at one of the items, arrows move among them, and Enter or a click chooses one.
+function choosable(items, onChoose, signal, [back, on] = ["ArrowUp", "ArrowDown"]) {
+  items.forEach((item, place) => {
+    item.tabIndex = place ? -1 : 0;
+    // JupyterLab would take these keys for its own commands.
+    item.dataset.lmSuppressShortcuts = "true";
+    const choose = () => onChoose(item, place);
+    const focus = (to) => () => items[to]?.focus();
+    const moves = { [back]: focus(place - 1), [on]: focus(place + 1), Home: focus(0), End: focus(items.length - 1) };
+    onKeys(item, { ...moves, Enter: choose, " ": choose }, signal);
+    item.addEventListener("click", choose, { signal });
+    item.addEventListener("focus", () => items.forEach((each) => (each.tabIndex = each === item ? 0 : -1)), { signal });
+  });
+  signal?.addEventListener("abort", () => items.forEach((item) => item.removeAttribute("tabindex")));
+}
+
+// The rows of a static result that say where they lead, as a kind and which one.
+function linkRows(report, onChoose, signal, only = "") {
+  const linked = [...report.querySelectorAll("[data-to]")].filter((row) => row.dataset.to.startsWith(only));
+  for (const list of new Set(linked.map((row) => row.parentNode))) {
+    const rows = linked.filter((row) => row.parentNode === list);
+    choosable(rows, (row) => onChoose(...row.dataset.to.match(/^(\w+) (.*)/s).slice(1)), signal);
+  }
+  return linked;
+}
+
+// A static result cannot use <details>, which nbconvert's sanitiser would print.
+function upgradeFolds(report) {
+  for (const fold of report.querySelectorAll("div.gpuprof-fold")) {
+    const [title, body] = fold.children;
+    const open = fold.classList.contains("gpuprof-open");
+    const summary = element("summary", {}, ...title.childNodes);
+    fold.replaceWith(element("details", { className: fold.className, open }, summary, body));
+  }
+}

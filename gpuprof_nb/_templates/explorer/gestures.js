@@ -1,0 +1,57 @@
+// Turns the mouse, the wheel and fingers into zooms, pans, spans and clicks. Places are in pixels.
+
+const DRAG_PIXELS = 4;
+
+function onGestures(node, canvas, { zoom, pan, measure, click, hover, reset }, signal) {
+  const listen = (name, listener) => node.addEventListener(name, listener, { signal, passive: false });
+  const held = new Map();
+  let drag;
+
+  function pointOf({ clientX, clientY }) {
+    const { left, top } = canvas.getBoundingClientRect();
+    return [clientX - left, clientY - top];
+  }
+
+  // A plain wheel is the page's. A pinch on a touchpad comes as a wheel with Ctrl.
+  listen("wheel", (event) => {
+    const [dx, dy] = [event.deltaX, event.deltaY].map((delta) => delta * (event.deltaMode ? 16 : 1));
+    if (event.ctrlKey || event.metaKey) zoom(Math.exp(Math.min(Math.max(dy, -50), 50) / 100), pointOf(event)[0]);
+    else if (event.shiftKey || Math.abs(dx) > Math.abs(dy)) pan(dx || dy);
+    else return;
+    event.preventDefault();
+  });
+
+  listen("pointerdown", (event) => {
+    const [x, y] = pointOf(event);
+    if (event.button || event.target.closest("button")) return;
+    held.set(event.pointerId, x);
+    drag = { from: x, measures: event.shiftKey || y < 0, hasMoved: held.size > 1 };
+    node.setPointerCapture(event.pointerId);
+  });
+
+  // Jupyter would take a press with Shift to select cells, and move the focus to the cell.
+  listen("mousedown", (event) => {
+    if (event.button || event.target.closest("button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+    node.focus({ preventScroll: true });
+  });
+
+  listen("pointermove", (event) => {
+    const [x, y] = pointOf(event);
+    if (!held.has(event.pointerId)) return hover([x, y]);
+    if (!(drag.hasMoved ||= Math.abs(x - drag.from) > DRAG_PIXELS)) return;
+    const before = held.get(event.pointerId);
+    const [, other] = [...held].find(([id]) => id !== event.pointerId) ?? [];
+    held.set(event.pointerId, x);
+    hover(null);
+    if (other !== undefined) zoom((Math.abs(before - other) + 1) / (Math.abs(x - other) + 1), other);
+    else if (drag.measures) measure(drag.from, x);
+    else pan(before - x);
+  });
+
+  listen("pointerup", (event) => held.delete(event.pointerId) && !drag.hasMoved && click(pointOf(event)));
+  listen("pointercancel", (event) => held.delete(event.pointerId));
+  listen("pointerleave", () => hover(null));
+  listen("dblclick", (event) => event.target.closest("button") || reset());
+}

@@ -1,0 +1,46 @@
+// Opens a rank of the overview, beneath it, in an explorer of its own.
+
+function exploreRanks(plotly, report, kernel, signal) {
+  const status = element("div", { className: "gpuprof-status", role: "status" }, "Click a rank to open it.");
+  const panel = element("div", { className: "gpuprof-rank" });
+  let opened, waiting;
+
+  async function open(rank) {
+    opened?.abort();
+    const mine = (opened = new AbortController());
+    for (const row of linked) row.classList.toggle("gpuprof-chosen", row.dataset.to === `rank ${rank}`);
+    panel.replaceChildren();
+    (waiting = () => (status.textContent = `Rank ${rank}: ${kernel.waiting()}`))();
+    const own = { ...kernel, ask: (request) => kernel.ask({ ...request, rank }) };
+    const { value, error } = await own.ask({ want: "opening" });
+    if (mine.signal.aborted) return;
+    waiting = null;
+    status.replaceChildren(element("b", {}, `Rank ${rank}`), error ? ` cannot be opened. ${error}` : ", on its own clock");
+    if (error) return;
+    panel.innerHTML = value.result;
+    start(plotly, panel.firstChild, value, own, mine.signal);
+  }
+
+  const linked = linkRows(report, (_, rank) => open(Number(rank)), signal, "rank ");
+  const strips = report.querySelector("[data-rows]");
+  strips?.addEventListener("click", ({ offsetY }) => {
+    const rows = strips.dataset.rows.split(",");
+    const row = rows[Math.floor((offsetY / strips.dataset.height) * rows.length)];
+    if (row) open(Number(row.split(" ")[1]));
+  }, { signal });
+  kernel.onChange(() => waiting?.(), signal);
+  (report.querySelector('[data-to^="rank "]').closest(".gpuprof-scroll").nextSibling ?? report.lastChild).after(status, panel);
+  signal.addEventListener("abort", () => (opened?.abort(), status.remove(), panel.remove()));
+}
+
+// Makes a static result interactive, until `signal` is aborted. `plotly` is a promise of plotly.js.
+// `kernel` has `ask`, says whether it `isLive`, and words what `waiting` for it means just now.
+function start(plotly, report, opening, kernel, signal) {
+  const style = element("style", {}, opening.css);
+  report.append(style);
+  report.classList.add("gpuprof-linked");
+  signal.addEventListener("abort", () => (style.remove(), report.classList.remove("gpuprof-linked")));
+  upgradeFolds(report);
+  if (opening.catalogue) explore(plotly, report, opening, kernel, signal);
+  else exploreRanks(plotly, report, kernel, signal);
+}

@@ -1,0 +1,79 @@
+// Which events a search or a choice stands for, and where on the timeline a choice leads.
+// A choice has a `kind`, as in the static result's data-to, and says `which`. An event is one too.
+
+const NAMED = ["kernels", "transfers", "calls", "waits", "ranges"];
+const SITED = ["kernels", "transfers", "calls", "waits"];
+const isFrame = (choice) => choice?.kind === "frame" || choice?.kind === "within";
+const forEach = (tables, filter) => Object.fromEntries(tables.map((table) => [table, filter]));
+
+// What is shown may be searched for too, though it is not always part of the whole name.
+function searchFilters({ names }, search) {
+  const wanted = search.toLowerCase();
+  const codesOf = (list) => {
+    list.searched ??= list.whole.map((name, code) => `${name}\n${list.shown?.[code] ?? ""}`.toLowerCase());
+    return [...list.searched.keys()].filter((code) => list.searched[code].includes(wanted));
+  };
+  return search ? Object.fromEntries(NAMED.map((table) => [table, { name: codesOf(names[table]) }])) : {};
+}
+
+// The frames in or under a chosen one's branch.
+function framesBeneath({ frames }, { kind, which }) {
+  const { parent, of } = frames.outlines[kind];
+  const inside = new Uint8Array(parent.length);
+  inside[of[which + 1]] = 1;
+  parent.forEach((above, branch) => (inside[branch] ||= inside[above]));
+  return [...frames.parent.keys()].filter((frame) => inside[of[frame + 1]]);
+}
+
+// By table, the values that its traits may have. The kernel takes the same form.
+function filtersOf(catalogue, choice) {
+  const { kind, which } = choice;
+  if (kind === "kernel") return { kernels: { name: [which] } };
+  if (kind === "line") return { ...forEach(SITED, { line: [which] }), lines: { name: [which] } };
+  if (kind === "finding") return forEach(WORK, { findings: [...Array(8).keys()].filter((bits) => (bits >> which) & 1) });
+  return isFrame(choice) ? forEach(SITED, { stack: framesBeneath(catalogue, choice) }) : {};
+}
+
+// By table, the rows that are lit.
+function litRows(slice, filters, choice) {
+  const lit = Object.fromEntries(Object.entries(filters).map(([name, filter]) => [name, slice.tables[name].rows(null, filter)]));
+  const row = choice?.kind === "event" ? slice.tables[choice.which.table].find(choice.which) : -1;
+  if (row >= 0) lit[choice.which.table] = [row];
+  const launched = lit.ranges?.length ? slice.workOfRanges(lit.ranges) : row >= 0 && lit.calls ? slice.workOfCall(row) : {};
+  for (const [name, rows] of Object.entries(launched)) lit[name] = Int32Array.from(new Set([...(lit[name] ?? []), ...rows])).sort();
+  return lit;
+}
+
+function extentOf(slice, rowsByTable, [from, to] = [Infinity, -Infinity]) {
+  for (const [name, rows] of Object.entries(rowsByTable)) {
+    const { start, end } = slice.tables[name];
+    for (const row of rows) [from, to] = [Math.min(from, start[row]), Math.max(to, end[row])];
+  }
+  return from <= to ? [from, to] : null;
+}
+
+// The longest stretch of these rows that has no other row inside it.
+function longestStretch({ start, end }, rows) {
+  let [best, from, to] = [null, 0, 0];
+  rows.forEach((row, at) => {
+    [from, to] = at && rows[at - 1] === row - 1 ? [from, Math.max(to, end[row])] : [start[row], end[row]];
+    if (!best || to - from > best[1] - best[0]) best = [from, to];
+  });
+  return best;
+}
+
+// One instance of a line or a function inside the range, with the work that it launched then.
+function placeOf(slice, filters, range) {
+  const sought = filters.lines ? { lines: filters.lines, ...filters } : { calls: filters.calls, ...filters, host: filters.calls };
+  const stretches = Object.entries(sought)
+    .filter(([name]) => slice.tables[name])
+    .map(([name, filter]) => longestStretch(slice.tables[name], slice.tables[name].rows(range, filter)));
+  const stretch = filters.lines ? stretches.find(Boolean) : stretches.filter(Boolean).sort((a, b) => b[1] - b[0] - a[1] + a[0])[0];
+  if (!stretch) return null;
+  const launchedThen = (name) => (row) => {
+    const time = slice.tables.calls.start[slice.launchOf(name, row)];
+    return time >= stretch[0] && time <= stretch[1];
+  };
+  const work = WORK.map((name) => [name, slice.tables[name].rows(null, filters[name]).filter(launchedThen(name))]);
+  return extentOf(slice, Object.fromEntries(work), stretch);
+}

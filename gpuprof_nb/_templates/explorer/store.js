@@ -1,0 +1,66 @@
+// Holds the events. Of a profile that is too large to hold, it keeps an overview and asks for parts.
+// It always answers at once, with the best that it has, and says whether that is what was wanted.
+
+const KEPT_SLICES = 4;
+
+function createStore({ catalogue, whole, bars, digest }, kernel, onChange) {
+  const sliceOf = (columns) => new Slice(columns, catalogue.tracks.length);
+  const makers = {
+    bars: ({ tracks, lit, metrics }) => ({
+      lanes: tracks.map((lanes, track) => lanes.map((lane) => new ReducedLane(lane, track))),
+      slice: lit && sliceOf({ tables: lit }),
+      metrics,
+    }),
+    digest: ({ tables, ...figures }) => ({ slice: sliceOf({ tables }), ...figures }),
+  };
+  const overview = whole ? {} : { bars: makers.bars(bars), digest: makers.digest(digest) };
+  let exact = whole ? [sliceOf(whole)] : [];
+  const [latest, wanted] = [{}, {}];
+  let asked, failure;
+
+  const covers = (outer, inner) => !outer || (inner && outer[0] <= inner[0] && inner[1] <= outer[1]);
+
+  function best(want, window, request) {
+    const slice = exact.find((each) => covers(each.window, window));
+    const key = JSON.stringify({ want, window, ...request });
+    const isPlain = !window && Object.values(request).every((part) => !Object.keys(part).length);
+    const found = isPlain ? overview[want] : latest[want]?.key === key && latest[want].value;
+    wanted[want] = slice || found || !kernel.isLive || failure?.key === key ? null : key;
+    askNext();
+    if (slice) return { slice, isExact: true, isCurrent: true };
+    if (found) return { ...found, isCurrent: true };
+    const stale = want === "bars" && latest.bars && covers(latest.bars.window, window);
+    return stale ? { ...latest.bars.value, slice: null } : overview[want];
+  }
+
+  // One request is in flight and only the newest waits, so a gesture builds no queue.
+  async function askNext() {
+    const key = wanted.bars ?? wanted.digest;
+    if (asked || !key) return;
+    const request = JSON.parse((asked = key));
+    const { value, error } = await kernel.ask(request);
+    asked = null;
+    failure = error && { key, error };
+    if (value?.exact) exact = [sliceOf(value.exact), ...exact].slice(0, KEPT_SLICES);
+    else if (value) latest[request.want] = { key, window: request.window, value: makers[request.want](value[request.want]) };
+    onChange();
+  }
+
+  return {
+    isWhole: Boolean(whole),
+    picture(view, unfolded, filters) {
+      const found = best("bars", view, { unfolded, filters });
+      return found.isExact ? { ...found, lanes: found.slice.lanes, metrics: found.slice.metrics } : found;
+    },
+    rows: (range, filters) => best("digest", range, { filters }),
+    // The slice and row that hold an event, if any does.
+    find(event) {
+      for (const slice of [...exact, latest.digest?.value.slice, overview.digest?.slice]) {
+        const row = slice?.tables[event.table].find(event);
+        if (row >= 0) return { slice, row, isExact: exact.includes(slice) && covers(slice.window, [event.start, event.end]) };
+      }
+    },
+    isWaiting: () => Boolean(wanted.bars ?? wanted.digest),
+    failure: () => failure?.error,
+  };
+}

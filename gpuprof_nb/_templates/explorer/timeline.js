@@ -1,0 +1,213 @@
+// The timeline: its tracks, which fold and unfold, and the part of the profile that is in view.
+
+const [HOST_PIXELS, FOLDED_PIXELS, METRIC_PIXELS, TITLE_PIXELS, GAP_PIXELS] = [17, 8, 34, 16, 3];
+const [LEAST_DEVICE_PIXELS, MOST_DEVICE_PIXELS] = [26, 84];
+const [GUTTER_PIXELS, NARROW_PIXELS, NEAR_PIXELS] = [150, 620, 4];
+const LEAST_VIEW_NS = 50;
+
+// It keeps its width at the ends.
+function withinEnds([from, to], span) {
+  const width = Math.min(Math.max(to - from, LEAST_VIEW_NS), span);
+  const start = Math.min(Math.max((from + to - width) / 2, 0), span - width);
+  return width === span ? null : [start, start + width];
+}
+
+// The tracks' lanes from top to bottom. The devices share at least as much room as the host has at first.
+function layOut({ tracks, metrics }, lanes, folds, isNarrow) {
+  const count = (isDevice) => tracks.reduce((sum, each) => sum + (each.isDevice === isDevice) * each.lanes, 0);
+  const share = Math.ceil((count(false) * HOST_PIXELS * 1.1) / count(true));
+  const tall = Math.min(Math.max(share, LEAST_DEVICE_PIXELS), MOST_DEVICE_PIXELS);
+  let top = 0;
+  const next = (height) => ({ top: (top += height) - height, height });
+  const blocks = tracks.map((track, place) => {
+    const [all, fold, title] = [lanes[place], folds[place], next(isNarrow * TITLE_PIXELS + GAP_PIXELS).top];
+    // Of a slice, the depth that it has been seen to have stays, so that the rows keep still.
+    const depth = (track.depth = Math.max(track.depth ?? track.lanes, all.length));
+    const shown = fold === "folded" ? 1 : fold === "unfolded" ? depth : Math.min(depth, track.lanes + track.isDevice);
+    const height = (at) => (fold === "folded" ? FOLDED_PIXELS : track.isDevice && at < track.lanes ? tall : HOST_PIXELS);
+    const rows = Array.from({ length: shown }, (_, at) => ({ track: place, depth: at, lane: all[at], ...next(height(at)) }));
+    if (fold === "folded" && !isNarrow) next(HOST_PIXELS - FOLDED_PIXELS);
+    const hides = fold === "folded" || shown < depth || (track.hasMore && fold !== "unfolded");
+    return { title, bottom: top, rows, hides, hidden: depth - shown };
+  });
+  const metricRows = metrics.map(() => ({ title: next(isNarrow * TITLE_PIXELS + GAP_PIXELS).top, ...next(METRIC_PIXELS) }));
+  return { blocks, metricRows, rows: blocks.flatMap((block) => block.rows), height: top + 16 };
+}
+
+function createTimeline(plotly, node, catalogue, { onView, onSpan, onEvent, onRedraw }, signal) {
+  const { tracks, metrics, span } = catalogue;
+  const [frame, canvas] = [element("div", { className: "gpuprof-axes" }), element("canvas", {})];
+  const tip = element("div", { className: "gpuprof-tip", hidden: true });
+  const axes = createAxes(plotly, frame, catalogue);
+  const folds = tracks.map(() => null);
+  let [scene, layout, width, pointer] = [null, null, 1, null];
+
+  const titles = tracks.map(({ label }) => element("button", { className: "gpuprof-track", title: label }));
+  const metricTitles = metrics.map(({ label, scale }) => element("div", { className: "gpuprof-track" }, label, element("small", {}, scale)));
+  node.append(canvas, frame, ...titles, ...metricTitles, tip);
+  choosable(titles, (_, place) => ((folds[place] = layout.blocks[place].hides ? "unfolded" : "folded"), onRedraw()), signal);
+
+  // The latest view, which may not have been drawn yet.
+  let view = [0, span];
+  const timeAt = (x) => view[0] + (x / width) * (view[1] - view[0]);
+  const across = (...times) => times.map((time) => ((time - scene.view[0]) / (scene.view[1] - scene.view[0])) * width);
+
+  function show(wanted, isByHand) {
+    const kept = wanted && withinEnds(wanted, span);
+    view = kept ?? [0, span];
+    onView(kept, isByHand);
+  }
+
+  function zoom(factor, x) {
+    const chosen = scene.cursor && across((scene.cursor.start + scene.cursor.end) / 2)[0];
+    const time = timeAt(x ?? pointer?.[0] ?? (chosen >= 0 && chosen <= width ? chosen : null) ?? width / 2);
+    factor = Math.max(factor, LEAST_VIEW_NS / (view[1] - view[0]));
+    show(view.map((edge) => time + (edge - time) * factor), true);
+  }
+
+  const pan = (pixels) => show(view.map((edge) => edge + timeAt(pixels) - view[0]), true);
+
+  // An event's row and its place there, or the place that it would have.
+  function locate(event, lanes = scene.picture.lanes[event.track] ?? []) {
+    for (const [depth, lane] of lanes.entries()) {
+      for (let at = lowerBound(lane.end, event.end); lane.start[at] <= event.start; at++) {
+        const found = lane.event(at);
+        const isIt = found.table === event.table && found.start === event.start && found.end === event.end && found.name === event.name;
+        if (isIt || lane.count?.[at] > 1) return { depth, at };
+      }
+    }
+    return { depth: 0 };
+  }
+
+  function rowOfEvent(event) {
+    const { rows } = layout.blocks[event.track] ?? {};
+    return rows?.[Math.min(locate(event).depth, rows.length - 1)];
+  }
+
+  function barAt([x, y]) {
+    const row = layout.rows.find(({ top, height }) => y >= top && y < top + height);
+    const distance = (bar) => Math.max(bar.left - x, x - bar.right, 0);
+    const nearest = (drawn) => drawn?.bars.filter((bar) => distance(bar) <= NEAR_PIXELS).sort((a, b) => distance(a) - distance(b))[0];
+    // What is lit wins, unless it is only near.
+    const [lit, plain] = [nearest(row?.lit), nearest(row?.plain)];
+    const [bar, drawn] = lit && (!plain || distance(lit) <= distance(plain) + 1) ? [lit, row.lit] : [plain, row?.plain];
+    return x >= 0 && bar && { ...bar, event: drawn.lane.event(bar.at) };
+  }
+
+  function tipAt([x, y]) {
+    const metric = layout.metricRows.findIndex(({ top, height }) => y >= top && y < top + height);
+    if (metric >= 0 && x >= 0) {
+      const { time, value } = scene.picture.metrics[metric];
+      const at = Math.min(lowerBound(time, timeAt(x)), time.length - 1);
+      return `${metrics[metric].label}: ${quantity(value[at], metrics[metric].unit)} at ${instant(time[at])}`;
+    }
+    const { event, count, busy } = barAt([x, y]) || {};
+    if (!event) return "";
+    const [name, length] = [nameOf(catalogue, event.table, event.name).slice(0, 120), duration(event.end - event.start)];
+    if (count === 1) return `${name}\n${length}, starting at ${instant(event.start)}`;
+    return `${counted(count, tracks[event.track].noun)}, ${duration(busy)} in all\nlongest: ${name} (${length})`;
+  }
+
+  function hover(point) {
+    pointer = point?.[0] >= 0 ? point : null;
+    tip.textContent = point && layout ? tipAt(point) : "";
+    tip.hidden = !tip.textContent;
+    if (tip.hidden) return;
+    const left = Math.min(canvas.offsetLeft + point[0] + 12, node.offsetWidth - tip.offsetWidth);
+    Object.assign(tip.style, { left: `${Math.max(left, 0)}px`, top: `${point[1] + AXIS_PIXELS - tip.offsetHeight - 8}px` });
+  }
+
+  // To the next event in its lane, or to the nearest in the next lane that has any in view.
+  function step(along, down) {
+    const { cursor } = scene;
+    const row = cursor && rowOfEvent(cursor);
+    const time = cursor ? (cursor.start + cursor.end) / 2 : timeAt(0);
+    if (row && along) {
+      const { at = lowerBound(row.lane.end, time) - (along > 0) } = locate(cursor);
+      return at + along >= 0 && at + along < row.lane.start.length && onEvent(row.lane.event(at + along), true);
+    }
+    const ordered = down > 0 ? layout.rows : [...layout.rows].reverse();
+    const found = ordered.slice(ordered.indexOf(row) + 1).find((each) => each.plain?.bars.length);
+    const [x] = across(time);
+    const distance = (bar) => Math.max(bar.left - x, x - bar.right, 0);
+    const bar = found?.plain.bars.reduce((best, each) => (distance(each) < distance(best) ? each : best));
+    if (bar) onEvent(found.lane.event(bar.at), true);
+  }
+
+  const clamped = (x) => Math.round(Math.min(Math.max(timeAt(x), 0), span));
+  onGestures(node, canvas, {
+    zoom, pan, hover,
+    measure: (from, to) => onSpan([clamped(Math.min(from, to)), clamped(Math.max(from, to))]),
+    click: (point) => onEvent(barAt(point)?.event ?? null),
+    reset: () => show(null, true),
+  }, signal);
+  const moves = {
+    w: () => zoom(1 / 1.6), s: () => zoom(1.6), a: () => pan(-width / 5), d: () => pan(width / 5), 0: () => show(null, true),
+    ArrowLeft: () => step(-1, 0), ArrowRight: () => step(1, 0), ArrowUp: () => step(0, -1), ArrowDown: () => step(0, 1),
+  };
+  onKeys(node, moves, signal);
+  const observer = new ResizeObserver(() => node.offsetWidth && node.offsetWidth !== layout?.outer && onRedraw());
+  observer.observe(node);
+  signal.addEventListener("abort", () => (observer.disconnect(), axes.close()));
+
+  function placeTitles(gutter) {
+    const style = (top) => ({ top: `${AXIS_PIXELS + top + GAP_PIXELS}px`, width: gutter ? `${gutter - 6}px` : "" });
+    layout.blocks.forEach(({ title, hides, hidden }, place) => {
+      const text = `${tracks[place].label}${hidden > 0 && folds[place] !== "folded" ? ` +${hidden}` : ""}`;
+      if (titles[place].textContent !== text) titles[place].textContent = text;
+      titles[place].setAttribute("aria-expanded", String(!hides));
+      Object.assign(titles[place].style, style(title));
+    });
+    layout.metricRows.forEach(({ title }, place) => Object.assign(metricTitles[place].style, style(title)));
+  }
+
+  // `lit` has lanes by track, to go over the others. `arrows` are pairs of a call and its work.
+  function draw(given) {
+    const { picture, lit, cursor, arrows, marked } = (scene = { ...given, view });
+    const [outer, ink] = [node.offsetWidth, getComputedStyle(node).color];
+    if (!outer) return;
+    const gutter = outer < NARROW_PIXELS ? 0 : GUTTER_PIXELS;
+    width = outer - gutter - RIGHT_PIXELS;
+    layout = { outer, ...layOut(catalogue, picture.lanes, folds, !gutter) };
+    node.style.height = `${AXIS_PIXELS + layout.height}px`;
+    Object.assign(canvas.style, { left: `${gutter}px`, top: `${AXIS_PIXELS}px` });
+    placeTitles(gutter);
+    const painter = new Painter(canvas, catalogue, width, layout.height, ink);
+    const paint = (lane, row, isDimmed) => {
+      const bars = lane && barsOf(lane, view, width);
+      return bars && (painter.lane(lane, bars, row, isDimmed), { lane, bars });
+    };
+    for (const row of layout.rows) {
+      const own = lit?.[row.track];
+      painter.band(row.top, row.height);
+      row.plain = paint(row.lane, row, lit && (tracks[row.track].isDevice || own?.some((lane) => lane.start.length)));
+      row.lit = paint(own?.[row.depth], row, false);
+    }
+    if (marked) painter.span(across(...marked), duration(marked[1] - marked[0]));
+    for (const pair of arrows) {
+      const [call, work] = pair.map(rowOfEvent);
+      const [from, to] = across(...pair.map((event) => event.start));
+      if (call && work) painter.arrow([from, call.top + call.height - 2], [to, work.top + 1]);
+    }
+    if (cursor && rowOfEvent(cursor)) painter.outline(across(cursor.start, cursor.end), rowOfEvent(cursor));
+    axes.draw({ view, gutter, width, height: layout.height, metricRows: layout.metricRows, samples: picture.metrics });
+    // What is on the screen, for scripts that drive the page.
+    node.drawn = { view, width, arrows, rows: layout.rows, nameOf: ({ table, name }) => nameOf(catalogue, table, name) };
+  }
+
+  return {
+    draw,
+    show,
+    moves,
+    unfolded: () => [...folds.keys()].filter((place) => folds[place] === "unfolded" && tracks[place].hasMore),
+    // With as much room on each side as this share of its length.
+    fit: ([from, to], margin) => show([from - (to - from) * margin, to + (to - from) * margin], false),
+    // Unfolds its track if it is hidden, and pans if it is out of view.
+    reveal(event, pans) {
+      const { rows } = layout?.blocks[event.track] ?? {};
+      if (rows && (folds[event.track] === "folded" || locate(event).depth >= rows.length)) folds[event.track] = "unfolded";
+      const shift = (event.start + event.end - view[0] - view[1]) / 2;
+      if (pans && (event.end < view[0] || event.start > view[1])) show(view.map((edge) => edge + shift), false);
+    },
+  };
+}

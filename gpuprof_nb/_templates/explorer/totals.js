@@ -1,0 +1,65 @@
+// Totals of the events in a range, in the form in which the kernel gives those of a large one.
+
+function kernelTotals({ duration, trait, traits }, rows, nameCount) {
+  const sums = () => new Float64Array(nameCount);
+  const [count, total, replayed, bound, weight, weighted] = Array.from({ length: 6 }, sums);
+  for (const row of rows) {
+    const [own, ns] = [trait[row], duration[row]];
+    const name = traits.name[own];
+    count[name]++;
+    total[name] += ns;
+    replayed[name] += traits.replayed[own];
+    bound[name] ||= traits.bound[own];
+    if (Number.isNaN(traits.occupancy[own])) continue;
+    weight[name] += Math.max(ns, 1);
+    weighted[name] += Math.max(ns, 1) * traits.occupancy[own];
+  }
+  const runs = Array.from(count, (size) => new Float64Array(size));
+  const filled = sums();
+  for (const row of rows) {
+    const name = traits.name[trait[row]];
+    runs[name][filled[name]++] = duration[row];
+  }
+  const name = [...count.keys()].filter((code) => count[code]);
+  const sorted = name.map((code) => runs[code].sort());
+  const own = Object.entries({ count, total, replayed, bound }).map(([key, values]) => [key, name.map((code) => values[code])]);
+  return {
+    name,
+    ...Object.fromEntries(own),
+    median: sorted.map((times) => (times[(times.length - 1) >> 1] + times[times.length >> 1]) / 2),
+    max: sorted.map((times) => times.at(-1)),
+    occupancy: name.map((code) => weighted[code] / weight[code]),
+  };
+}
+
+// Each frame's own, after those of no frame. Events count whole, and the host's runs are cut.
+function frameCosts({ tables }, range, frameCount) {
+  const [from, to] = range ?? [-Infinity, Infinity];
+  const inside = ({ start, end }, row) => Math.min(end[row], to) - Math.max(start[row], from);
+  const whole = ({ duration }, row) => duration[row];
+  const parts = {
+    kernels: [tables.kernels, () => 1],
+    gpu_ns: [tables.kernels, whole],
+    transfer_ns: [tables.transfers, whole],
+    wait_ns: [tables.waited, whole],
+    host_ns: [tables.host, inside],
+    idle_ns: [tables.idle, (table, row) => Math.round((table.own.idle_ns[row] * inside(table, row)) / (table.duration[row] || 1))],
+  };
+  const sum = ([table, cost]) => {
+    const sums = new Float64Array(frameCount + 1);
+    for (const row of table.rows(range)) sums[table.traits.stack[table.trait[row]] + 1] += cost(table, row);
+    return sums;
+  };
+  return Object.fromEntries(Object.entries(parts).map(([name, part]) => [name, sum(part)]));
+}
+
+// Each branch's, with its descendants'.
+function branchCosts({ parent, of }, costs) {
+  const sum = (own) => {
+    const sums = new Float64Array(parent.length);
+    own.forEach((cost, frame) => (sums[of[frame]] += cost));
+    for (let branch = parent.length - 1; branch > 0; branch--) sums[parent[branch]] += sums[branch];
+    return sums;
+  };
+  return Object.fromEntries(Object.entries(costs).map(([name, own]) => [name, sum(own)]));
+}

@@ -1,0 +1,154 @@
+"""What the explorer needs beside the events: names, tracks, frames, counters and findings."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuprof_nb._analysis.counters import counters_by_name
+from gpuprof_nb._analysis.host.outline import Branch, Outline
+from gpuprof_nb._analysis.hot_lines import hot_lines
+from gpuprof_nb._analysis.roofline import PEAKS
+from gpuprof_nb._model import Profile, Table, Text
+from gpuprof_nb._model.groups import distinct_in
+from gpuprof_nb._model.names import clipped, short_names
+from gpuprof_nb._model.templates import render
+from gpuprof_nb._model.units import percent, quantity, time_unit
+from .. import colours
+from ..report import Report
+from ..sections.findings import SHOWN
+from ..sections.flame.scene import FlameScene
+from ..timeline.figure import THEME
+from ..timeline.host_runs import STATES
+from ..timeline.picture import BUSY_HEIGHT, legend_of
+from ..timeline.tracks import LINE_NOUN, PYTHON_NOUN, WORK_NOUNS
+from .events import DRAWN, Events
+
+_WHOLE_NAME, _WIDTH = 20_000, 120
+_HOT_LINES, _COUNTERS, _COUNTED_RUNS = 5, 60, 100_000
+
+
+def catalogue_of(report: Report, events: Events) -> dict[str, Any]:
+    profile, timeline = report.profile, report.timeline
+    span = timeline.end_ns - timeline.start_ns
+    tracks = [
+        {"label": each.label, "noun": each.noun, "lanes": len(each.lanes)}
+        | {"hasMore": bool(each.deeper), "isDevice": each.noun in WORK_NOUNS}
+        for each in timeline.tracks
+    ]
+    findings = [
+        {"title": each.title, "lines": each.focus.lines}
+        | {"instance": [time - events.origin for time in each.focus.instance]}
+        for each in report.findings[:SHOWN]
+    ]
+    return {
+        "html": str(render("explorer/explorer.html", legend=legend_of(timeline), busy=BUSY_HEIGHT)),
+        "theme": THEME,
+        "colours": {name: value for name, value in vars(colours).items() if name.isupper()},
+        "span": span if timeline else 0,
+        "unit": time_unit(span),
+        "tracks": tracks,
+        "metrics": [
+            {"label": each.label, "scale": each.scale, "unit": each.unit}
+            | {"top": each.top, "pause": each.pause_ns}
+            for each in timeline.metrics
+        ],
+        "sizes": {name: len(table) for name, table in events.tables.items()},
+        "names": _names(report, events),
+        "source": [clipped(text.strip(), _WIDTH) for text in profile._source.lines],
+        "inner": {
+            file: [clipped(text.strip(), _WIDTH) for text in lines]
+            for file, lines in profile._source.inner.items()
+        },
+        "findings": findings,
+        "frames": _frames(report) if len(profile._frames) else None,
+        **_counters(profile),
+        "hotLines": _hot_lines(profile),
+    }
+
+
+def _names(report: Report, events: Events) -> dict[str, Any]:
+    """By table: each code's `whole` name and its `colour`, and for kernels the name `shown`."""
+    names: dict[str, dict[str, Any]] = {}
+    plain = {"transfers": colours.TRANSFER, "calls": colours.CALL, "waits": colours.WAIT}
+    for table, colour in (plain | {"ranges": colours.RANGE, "kernels": ""}).items():
+        values = events.tables[table]._text("name").values.tolist()
+        names[table] = {"whole": [name[:_WHOLE_NAME] for name in values], "colour": colour}
+    kernels = report.profile.kernels._text("name").values
+    names["kernels"]["shown"] = [*map(short_names(kernels).__getitem__, kernels)]
+    names["kernels"]["colours"] = colours.summary_colours(report.summary).tolist()
+    for noun in (LINE_NOUN, PYTHON_NOUN):
+        [table] = DRAWN[noun]
+        track = next((each for each in report.timeline.tracks if each.noun == noun), None)
+        codes = distinct_in(events.tables[table]["name"]).tolist()
+        names[table] = {
+            "whole": {code: track.name_of(code) for code in codes if track},
+            "colours": {code: track.colours[code] for code in codes if track},
+        }
+    names["python"]["codesPerFrame"] = len(STATES)
+    return names
+
+
+def _frames(report: Report) -> dict[str, Any]:
+    tree, scene = report.tree, FlameScene(report.by_function)
+    nodes = tree.nodes[:-1]
+    named = [row if node.named == row else None for row, node in enumerate(nodes)]
+    branches, flame = _outline(report.by_function)
+    phases, within = _outline(report.by_phase)
+    boxes = branches[1:]
+    return {
+        "parent": np.array([node.parent for node in nodes]),
+        "named": np.array([node.named for node in nodes]),
+        "name": Text.of("" if row is None else tree.name(row) for row in named),
+        "place": Text.of("" if row is None else tree.code(row) or tree.place(row) for row in named),
+        "measures": scene.measures,
+        "outlines": {
+            "frame": flame
+            | {
+                "label": Text.of(["", *map(scene.label, boxes)]),
+                "file": Text.of(tree.nodes[branch.frame].file for branch in branches),
+                "isUsers": np.array([branch.is_users for branch in branches]),
+            },
+            "within": within
+            | {"label": Text.of(x.phase.value if x.phase else scene.label(x) for x in phases)},
+        },
+    }
+
+
+def _outline(outline: Outline) -> tuple[list[Branch], dict[str, Any]]:
+    """The branches, each after its parent. `of` has each frame's, and starts with that of none."""
+    branches = [outline.root]
+    for branch in branches:
+        branches += branch.children.values()
+    places: dict[Branch | None, int] = {branch: place for place, branch in enumerate(branches)}
+    return branches, {
+        "parent": np.array([places.get(branch.parent, -1) for branch in branches]),
+        "frame": np.array([branch.frame for branch in branches]),
+        "of": np.array([0, *(places[branch] for branch in outline.branches[:-1])]),
+    }
+
+
+def _counters(profile: Profile) -> dict[str, Any]:
+    """Few runs are measured, so the others show the means of their namesakes."""
+    counters = [each for each in counters_by_name(profile) if each.name not in PEAKS][:_COUNTERS]
+    means: dict[int, list[tuple[str, str]]] = {}
+    for each in counters:
+        for code in np.flatnonzero(~np.isnan(each.means)).tolist():
+            fact = clipped(each.name, _WIDTH), quantity(each.means[code], clipped(each.unit, 24))
+            means.setdefault(code, []).append(fact)
+    kept = profile.counters._text("name").where({each.name for each in counters}.__contains__)
+    runs: Table = profile.counters._take(np.flatnonzero(kept)[:_COUNTED_RUNS])
+    return {"counterMeans": means, "counters": runs}
+
+
+def _hot_lines(profile: Profile) -> dict[int, list[tuple[str, str]]]:
+    """By the code of the kernel's name."""
+    if not profile.samples["count"].any():
+        return {}
+    codes = {name: code for code, name in enumerate(profile.kernels._text("name").values)}
+    found: dict[int, list[tuple[str, str]]] = {}
+    for row in hot_lines(profile)._rows():
+        if len(facts := found.setdefault(codes.get(row["name"], -1), [])) < _HOT_LINES:
+            share = percent(row["share"]) + (f", line {row['line']}" if row["line"] else "")
+            text = row["source"].strip() or row["file"] or "(no line information)"
+            facts.append((share, clipped(text, _WIDTH)))
+    return found

@@ -1,0 +1,123 @@
+"""A picture of rows over time, as SVG for a browser and as PNG for exports."""
+
+import io
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from textwrap import wrap
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from gpuprof_nb._model.templates import render
+from . import colours
+
+STEPS = 8000
+"""Positions across the plot count these."""
+PNG_PIXELS = 900
+# In percent of the picture's width.
+_LEFT, _WIDTH = 18, 79
+_OUTLINED_STEPS = 60
+_AXIS_PIXELS, _LINE_PIXELS, _LETTER_PIXELS, _SCALE = 22, 16, 6, 2
+_ASCII = str.maketrans({"µ": "u", "†": "+", "…": "..."})
+
+
+class Box(NamedTuple):
+    left: int
+    width: int
+    floor: int
+    height: int
+    colour: str
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    alt: str
+    height: int
+    ticks: Sequence[tuple[int, str]]
+    labels: Sequence[tuple[int, str]]
+    """Each with the level of its baseline."""
+    boxes: Sequence[Box]
+    legend: dict[str, str]
+    remarks: str
+    curves: Sequence[tuple[int, list[tuple[int, int]]]] = ()
+    """Each with the level of its floor."""
+    leads_to: Sequence[str] = ()
+    """For rows of one height, what a click on each chooses."""
+    is_outlined: bool = True
+    """Whether wide boxes are."""
+
+    def html(self) -> Markup:
+        return render("sections/timeline.html", **vars(self), svg=self._svg())
+
+    def _svg(self) -> str:
+        paths: dict[tuple[str, bool], list[Box]] = defaultdict(list)
+        for box in self.boxes:
+            paths[box.colour, self.is_outlined and box.width >= _OUTLINED_STEPS].append(box)
+        return render(
+            "pictures/rows.svg",
+            picture=self,
+            colours=colours,
+            left=_LEFT,
+            width=_WIDTH,
+            steps=STEPS,
+            across=lambda steps, left=_LEFT: f"{left + steps / STEPS * _WIDTH:.2f}%",
+            legend_level=self.height + _AXIS_PIXELS + _LINE_PIXELS,
+            paths={key: _path(boxes) for key, boxes in paths.items()},
+            curves=[(floor, _line(points), points[0][0]) for floor, points in self.curves],
+        )
+
+    def png(self) -> bytes:
+        from PIL import Image, ImageDraw, ImageFont
+
+        remarks = wrap(self.remarks, PNG_PIXELS // _LETTER_PIXELS)
+        level = self.height + _AXIS_PIXELS + _LINE_PIXELS
+        size = PNG_PIXELS * _SCALE, (level + _LINE_PIXELS * len(remarks) + 6) * _SCALE
+        draw = ImageDraw.Draw(image := Image.new("P", size, "#ffffff"))
+        font = ImageFont.load_default(11 * _SCALE)
+
+        def at(steps: float, y: float) -> tuple[float, float]:
+            return size[0] * (_LEFT + steps / STEPS * _WIDTH) / 100, y * _SCALE
+
+        def write(point: tuple[float, float], text: str, anchor: str, ink: str = "#444") -> None:
+            draw.text(point, text.translate(_ASCII), ink, font, anchor)
+
+        for steps, text in self.ticks:
+            draw.line([at(steps, 0), at(steps, self.height)], "#ddd")
+            write(at(steps, self.height + 15), text, "ms")
+        for y, text in self.labels:
+            write(at(-60, y), text, "rs")
+        for left, width, floor, height, colour, name in self.boxes:
+            colour = "#e4e4e4" if colour == colours.GRID else colour
+            edge = "#444" if self.is_outlined and width >= _OUTLINED_STEPS else None
+            draw.rectangle([at(left, floor - height), at(left + width, floor)], colour, edge)
+            letters = int(width / STEPS * _WIDTH / 100 * PNG_PIXELS / _LETTER_PIXELS) - 1
+            if name:
+                write(at(left + 40, floor - 5), name[:letters], "ls", colours.ink_on(colour))
+        for _, points in self.curves:
+            draw.line([at(*point) for point in points], colours.METRIC, _SCALE)
+        x = 0.0
+        for colour, meaning in self.legend.items():
+            draw.rectangle([x, (level - 8) * _SCALE, x + 8 * _SCALE, level * _SCALE], colour)
+            write((x + 12 * _SCALE, level * _SCALE), meaning, "ls")
+            x += font.getlength(meaning) + 26 * _SCALE
+        for number, line in enumerate(remarks, 1):
+            write((0, (level + number * _LINE_PIXELS) * _SCALE), line, "ls")
+        image.save(data := io.BytesIO(), "PNG")
+        return data.getvalue()
+
+
+def _path(boxes: Sequence[Box]) -> str:
+    """Steps from box to box take half the digits of positions."""
+    parts, x, y = [], 0, 0
+    for box in boxes:
+        parts.append(f"m{box.left - x} {box.floor - y}v-{box.height}h{box.width}v{box.height}z")
+        x, y = box.left, box.floor
+    return "".join(parts)
+
+
+def _line(points: Sequence[tuple[int, int]]) -> str:
+    pairs = zip(points, points[1:] or points, strict=False)
+    moves = " ".join(f"{x - before[0]} {y - before[1]}" for before, (x, y) in pairs)
+    return f"M{points[0][0]} {points[0][1]}l{moves}".replace(" -", "-")
