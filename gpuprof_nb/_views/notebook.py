@@ -51,12 +51,16 @@ def show_static(sections: Sequence[Section], why_static: str = "") -> None:
         display(png | _NO_TEXT, metadata=_PNG_SIZE, raw=True)
 
 
-def _show_html(sections: Sequence[Section], text: str, key: str, why_static: str) -> None:
+def _show_html(
+    sections: Sequence[Section], text: str, key: str, why_static: str, twinned: bool = False
+) -> None:
     # When it sanitises, nbconvert prints a style sheet. But it prefers a script, and drops that.
     sheet = str(style_tag())
     script = f'document.head.insertAdjacentHTML("beforeend", {json.dumps(sheet)});'
     display({"text/html": sheet, "application/javascript": script} | _NO_TEXT, raw=True)
-    display({"text/html": str(as_html(sections, key, why_static)), "text/plain": text}, raw=True)
+    html = str(as_html(sections, key, why_static))
+    html = f'<div class="gpuprof-twinned">{html}</div>' if twinned else html
+    display({"text/html": html, "text/plain": text}, raw=True)
 
 
 def _png(sections: Sequence[Section]) -> dict[str, str]:
@@ -76,7 +80,8 @@ def show(profile: Profile) -> None:
     except Exception as error:  # Widget packages that do not suit each other fail in many ways.
         show_static(sections, why_static=_NO_WIDGET.format(f"{type(error).__name__}: {error}"))
         return
-    _show_html(sections, as_text(sections), widget.key, _NOT_YET)
+    png, apart = _png(sections), _hides_by_style(get_ipython())
+    _show_html(sections, as_text(sections), widget.key, _NOT_YET, twinned=bool(png and apart))
     widget.send_ahead()
     _live.append(_Shown(widget, cell, run))
     _close(_live[:-_MOST_LIVE])
@@ -85,7 +90,10 @@ def show(profile: Profile) -> None:
     # In Colab, the metadata names the manager that can draw this widget.
     data, metadata = widget._repr_mimebundle_() or ({}, {})
     # What shows no widgets shows the picture instead. Most such viewers have lost the one above.
-    display(data | _png(sections) | _NO_TEXT, metadata=metadata | _PNG_SIZE, raw=True)
+    # An export with the widget's state would prefer that, so where it can the picture stands apart.
+    if png and apart:
+        display(png | _NO_TEXT, metadata=_PNG_SIZE, raw=True)
+    display(data | ({} if apart else png) | _NO_TEXT, metadata=metadata | _PNG_SIZE, raw=True)
 
 
 def _widget(profile: Profile, report: Report | None, sections: Sequence[Section]) -> TimelineWidget:
@@ -98,6 +106,13 @@ def _widget(profile: Profile, report: Report | None, sections: Sequence[Section]
 
 def _in_notebook() -> bool:
     return getattr(get_ipython(), "kernel", None) is not None
+
+
+def _hides_by_style(shell: Any) -> bool:
+    """Whether a style sheet reaches the next outputs: in JupyterLab, and in what nbclient runs."""
+    request = getattr(shell, "parent_header", None) or {}
+    is_unattended = request.get("content", {}).get("allow_stdin") is False
+    return is_unattended or "deletedCells" in request.get("metadata", {})
 
 
 def _current_run(shell: Any) -> tuple[str | None, str | None]:

@@ -1,6 +1,7 @@
 import getpass
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -56,11 +57,25 @@ def test_nbconvert_keeps_the_result_and_it_needs_no_script_or_network(shared):
     pytest.importorskip("nbconvert")
     command = [sys.executable, "-m", "nbconvert", "--to=html", "--no-input", "--stdout", shared]
     page = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    static = nbformat.read(shared, 4).cells[2].outputs[0].data["text/html"]
+    static = nbformat.read(shared, 4).cells[2].outputs[1].data["text/html"]
     for part in ("1 kernel", "work.add()", "data:image/svg+xml", "<table"):
         assert part in page
         assert part in static
     assert not any(word in static for word in ("<script", "http://", "https://"))
+
+
+def test_the_picture_and_the_tables_survive_sanitising_and_the_picture_latex(shared):
+    nbconvert = pytest.importorskip("nbconvert")
+    page, _ = nbconvert.HTMLExporter(sanitize_html=True, exclude_input=True).from_filename(shared)
+    body = page[page.index("<body") :]
+    assert re.search(r"<td[^>]*>.{0,200}work\.add\(\)", body)
+    assert 'src="data:image/png' in body
+    assert not re.search("&lt;/?[a-z]+[ &]|font-size:13px", body)
+
+    source, resources = nbconvert.LatexExporter().from_filename(shared)
+    [picture] = [name for name in resources["outputs"] if name.endswith(".png")]
+    assert picture in source
+    assert "1 kernel" in source
 
 
 def test_a_profile_holds_no_host_user_folder_or_environment(cl_notebook, monkeypatch):

@@ -12,24 +12,31 @@ from jupyter_client.manager import start_new_kernel
 ADDRESS = "http://127.0.0.1:18899/"
 WIDGET = "application/vnd.jupyter.widget-view+json"
 FRAME = """<!doctype html><meta charset="utf-8"><body><script type="module">
-for (const { html, id, state } of OUTPUTS) {
+for (const { html, id, state, ahead } of OUTPUTS) {
   const el = document.body.appendChild(document.createElement("div"));
   el.innerHTML = html ?? "";
   if (!state) continue;
-  let receive;
+  const listeners = {};
+  const bytes = (text) => Uint8Array.from(atob(text), (sign) => sign.charCodeAt());
+  const receive = ([reply, buffers]) => listeners["msg:custom"]?.(reply, buffers.map(bytes));
   const model = {
     get: (name) => state[name],
-    on: (_, listener) => (receive = listener),
-    off: () => (receive = null),
-    async send(request) {
-      const [reply, buffers] = await window.toKernel(id, request);
-      receive?.(reply, buffers.map((each) => Uint8Array.from(atob(each), (c) => c.charCodeAt())));
-    },
+    on: (name, listener) => (listeners[name] = listener),
+    off: (name) => delete listeners[name],
+    send: (request) => void window.toKernel(id, request).then(receive),
   };
   const url = URL.createObjectURL(new Blob([state._esm], { type: "text/javascript" }));
-  (await import(url)).default.render({ model, el });
+  const widget = (await import(url)).default();
+  widget.initialize({ model });
+  ahead.forEach(receive);
+  widget.render({ model, el });
 }
 </script>"""
+
+
+def _custom(message):
+    buffers = [b64encode(each).decode() for each in message["buffers"]]
+    return message["content"]["data"]["content"], buffers
 
 
 class FramedHost:
@@ -37,6 +44,8 @@ class FramedHost:
         self.page, self.requests, self._frames, self._states = page, [], [], {}
         self.refused = None
         """The request that is answered with an error."""
+        self.keeps_early_messages = False
+        """Whether what the kernel sends before a frame exists reaches it."""
         # jupyter_client 7 cannot share a thread with playwright's event loop.
         self._thread = ThreadPoolExecutor(1)
         self._manager, self._client = self._thread.submit(start_new_kernel).result()
@@ -51,15 +60,17 @@ class FramedHost:
 
     def run(self, cell, *, apart=False, sandboxed=False):
         """Gives the frame of the last output. With `apart`, each output has its own."""
-        outputs = []
-        for message in self._answers(self._client.execute(cell)):
+        outputs, ahead = [], []
+        for message in self._answers(self._client.execute(cell, allow_stdin=True)):
             kind, content = message["msg_type"], message["content"]
             assert kind != "error", "\n".join(content["traceback"])
             if kind == "comm_open":
                 self._states[content["comm_id"]] = content["data"]["state"]
+            elif kind == "comm_msg" and self.keeps_early_messages and message["buffers"]:
+                ahead.append(_custom(message))
             elif kind == "display_data" and WIDGET in content["data"]:
                 model = content["data"][WIDGET]["model_id"]
-                outputs.append({"id": model, "state": self._states[model]})
+                outputs.append({"id": model, "state": self._states[model], "ahead": ahead})
             elif kind == "display_data":
                 outputs.append({"html": content["data"]["text/html"]})
         for group in [[each] for each in outputs] if apart else [outputs]:
@@ -95,9 +106,7 @@ class FramedHost:
         self._client.shell_channel.send(message)
         answers = self._answers(message["header"]["msg_id"])
         [reply] = [each for each in answers if each["msg_type"] == "comm_msg"]
-        return reply["content"]["data"]["content"], [
-            b64encode(each).decode() for each in reply["buffers"]
-        ]
+        return _custom(reply)
 
     def _answers(self, request):
         while True:

@@ -186,7 +186,7 @@ def test_profiles_of_many_processes_compare():
 def test_users_text_stays_text():
     comparison = gp.compare(hostile(), hostile())
     html = comparison._repr_html_()
-    svg = b64decode(re.search(r"base64,([^\"]+)", html)[1]).decode()
+    svg = b64decode(re.search(r"base64,([^)]+)", html)[1]).decode()
     assert "&lt;img src=x" in html
     for text in (html, svg, comparison.timeline().to_json()):
         assert "<img src=x" not in text

@@ -32,8 +32,8 @@ def measured(*runs):
 
 def test_nothing_is_shown_for_what_was_not_collected():
     profile = step_with(occupancy=np.ma.masked_all(3), occupancy_limit=Text.of([""] * 3))
-    shown = html_of(profile).split("</style>")[1] + repr(profile)
-    assert not re.search("Occupancy|Limited|Waves|Counters|Roofline|†|<details", shown)
+    shown = html_of(profile) + repr(profile)
+    assert not re.search("Occupancy|Limited|Waves|Counters|Roofline|†|gpuprof-fold", shown)
 
 
 def test_counts_are_averaged_and_percentages_weighted_by_run_time():
@@ -56,7 +56,7 @@ def test_dozens_of_counters_wrap_and_those_left_out_are_counted():
     profile = made.training_step(counters=made.counters(runs, **names))
     html = html_of(profile)
     assert html.count(">1,234,567<") == repr(profile).count("1,234,567") == 48
-    assert "<details><summary>42 more counters" in html
+    assert "<div>42 more counters" in html
     assert "… and 2 more counters" in html
     assert max(len(line) for line in repr(profile).splitlines() if "(inst)" in line) < 100
 
@@ -106,7 +106,7 @@ def test_a_kernel_is_placed_by_its_busiest_pipe_and_its_own_peak():
 
 def test_roofs_are_drawn_even_when_no_kernel_can_be_placed():
     profile = measured(("copy", {"dram_bytes": 1e9}))
-    assert 'alt="Roofline"' in html_of(profile)
+    assert 'aria-label="Roofline"' in html_of(profile)
     assert "Roofline: FP32 40 TFLOP/s, FP64 20 TFLOP/s, DRAM 2 TB/s" in lines_of(profile)
 
 
@@ -121,7 +121,7 @@ def test_users_text_stays_text_in_counters_and_the_roofline():
     profile = dataclasses.replace(made.hostile(), counters=counters)
     html = html_of(profile)
     assert not [tag for tag, given in elements(html) if tag == "script" or "onerror" in given]
-    for picture in re.findall(r'base64,([^"]+)', html):
+    for picture in re.findall(r"base64,([^)]+)", html):
         ElementTree.fromstring(base64.b64decode(picture))
     mark = roofline_figure(profile).data[-1]
     assert not set("<>$") & set(mark.name + mark.hovertext[0].replace("<br>", ""))

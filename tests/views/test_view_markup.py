@@ -1,5 +1,4 @@
 import base64
-import json
 import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -31,9 +30,16 @@ def test_users_text_stays_text_in_html():
 
 
 def test_users_text_stays_text_in_the_picture():
-    (picture,) = re.findall(r'base64,([^"]+)', html_of(made.hostile()))
+    (picture,) = re.findall(r"base64,([^)]+)", html_of(made.hostile()))
     svg = ElementTree.fromstring(base64.b64decode(picture))
-    assert {node.tag.split("}")[1] for node in svg.iter()} == {"svg", "line", "path", "text"}
+    assert {node.tag.split("}")[1] for node in svg.iter()} == {
+        "svg",
+        "style",
+        "line",
+        "path",
+        "text",
+        "tspan",
+    }
     assert sum("<img src=x onerror=alert(1)></script>" in text for text in svg.itertext()) == 5
 
 
@@ -57,10 +63,8 @@ def test_the_page_holds_the_result_and_fetches_nothing():
     page = page_of(made.hostile()).decode()
     found = elements(page)
     assert [tag for tag, _ in found].count("script") == 3
-    assert {given["src"][:5] for _, given in found if "src" in given} == {"data:"}
+    assert not [given for _, given in found if "src" in given or "href" in given]
     assert "GPU busy 900 ns (90%)" in page
-    figure = json.loads(re.search(r'id="answers">(.*?)</script>', page)[1])["figure"]
-    assert len(figure["data"]) == 5
 
 
 def test_the_page_of_an_empty_profile_gives_its_notes():

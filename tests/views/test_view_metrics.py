@@ -48,7 +48,7 @@ def test_tracks_lie_under_the_streams_and_name_their_device_and_scale():
 
 def test_metrics_alone_make_a_timeline_in_which_users_text_stays_text():
     profile = Profile(metrics=made.metrics((made.HOSTILE, made.HOSTILE, 0, [0, 9], [0, 0])))
-    (picture,) = re.findall(r'base64,([^"]+)', html_of(profile))
+    (picture,) = re.findall(r"base64,([^)]+)", html_of(profile))
     svg = ElementTree.fromstring(base64.b64decode(picture))
     assert sum("<img src=x" in text for text in svg.itertext()) == 2
     line = profile.timeline().data[1]

@@ -45,7 +45,7 @@ def test_a_terminal_gets_the_text(monkeypatch, capsys):
 
 def test_a_kernel_gets_the_static_result_and_then_the_widget(kernel):
     widget = run_cell(kernel, made.training_step())
-    static, live = kernel.outputs
+    _, static, live = kernel.outputs
     assert static["text/plain"] == repr(made.training_step())
     assert f'data-gpuprof="{widget.key}"' in static["text/html"]
     assert live["application/vnd.jupyter.widget-view+json"]["model_id"] == widget.model_id
@@ -54,7 +54,7 @@ def test_a_kernel_gets_the_static_result_and_then_the_widget(kernel):
 def test_a_widget_that_cannot_be_made_leaves_the_static_result_and_the_reason(kernel, monkeypatch):
     monkeypatch.setitem(sys.modules, "gpuprof_nb._views.explorer.widget", None)
     notebook.show(made.training_step())
-    [static] = kernel.outputs
+    _, static, _picture = kernel.outputs
     assert "could not be made (ModuleNotFoundError" in static["text/html"]
 
 
@@ -67,22 +67,17 @@ def test_colab_names_its_cells_in_another_place(kernel):
 
 def test_an_empty_profile_gets_no_widget(kernel):
     notebook.show(Profile())
-    assert [sorted(output) for output in kernel.outputs] == [["text/html", "text/plain"]]
+    _, static = kernel.outputs
+    assert sorted(static) == ["text/html", "text/plain"]
 
 
 def test_a_crowded_profile_adds_under_300_kb_even_after_the_widget_has_drawn(kernel):
     names = [f"void each<{'lib::Step<float>, ' * 60}Last{n}>(int)" for n in range(500)]
     widget = run_cell(kernel, made.crowded(200_000, streams=30, threads=30, names=names))
     _, (library,) = ask(widget, want="scripts")
-    ask(widget, want="figure")
+    ask(widget, want="opening")
     assert b"plotly.js v" in gzip.decompress(library)[:200]
     assert len(json.dumps([kernel.outputs, widget.get_state()])) < 300_000
-
-
-def test_the_widget_answers_a_zoom_with_that_window(kernel):
-    reply, _ = ask(run_cell(kernel, made.training_step()), want="figure", window=[7.5, 99])
-    assert reply["figure"]["layout"]["xaxis"]["range"] == [7.5, 10]
-    assert reply["figure"]["data"][3]["text"] == ["relu"]
 
 
 def test_running_a_cell_again_closes_only_the_widgets_of_its_last_run(kernel):
@@ -92,11 +87,13 @@ def test_running_a_cell_again_closes_only_the_widgets_of_its_last_run(kernel):
 
 
 def test_old_results_are_freed_when_the_front_end_names_no_cell(kernel):
-    held = [
-        weakref.ref(run_cell(kernel, made.training_step())._explorer.timeline) for _ in range(20)
-    ]
+    widgets = [run_cell(kernel, made.training_step()) for _ in range(8)]
+    held = [weakref.ref(widget._explorer) for widget in widgets]
+    for _ in range(5):
+        run_cell(kernel, made.training_step())
     gc.collect()
-    assert [timeline() is not None for timeline in held] == [False] * 12 + [True] * 8
+    assert [explorer() is not None for explorer in held] == [False] * 5 + [True] * 3
+    assert "Show the profile again" in ask(widgets[0], want="opening")[0]["error"]
 
 
 def test_the_static_result_imports_neither_plotly_nor_widgets():

@@ -28,9 +28,9 @@ def test_the_table_weights_occupancy_by_run_time_and_names_the_main_limit():
 
 def test_the_curves_are_folded_away_and_show_the_longest_run():
     html = html_of(launched())
-    assert [given for tag, given in elements(html) if tag == "details"] == [{}]
+    assert (html.count("gpuprof-fold"), html.count("gpuprof-open")) == (1, 0)
     assert "gemm</span>: 25%, limited by registers" in html
-    assert 'alt="registers (now 128 per thread)"' in html
+    assert 'aria-label="registers (now 128 per thread)"' in html
 
 
 def test_the_figure_draws_the_kernels_that_match():
@@ -62,7 +62,7 @@ def test_occupancy_without_registers_is_shown_as_a_bound():
     kernels = launched().kernels
     kernels = kernels._with(registers=np.ma.MaskedArray(kernels["registers"], [0, 0, 1]))
     profile = made.profile(300, devices=[H100], kernels=with_occupancy(kernels, [H100]))
-    gemm, relu = lines_of(profile)[3:5]
+    gemm, relu = lines_of(profile)[4:6]
     assert gemm.endswith(" 43.8% registers 3.25 gemm")
     assert " ≤100% " in relu
     assert relu.endswith(" ≥1 relu")

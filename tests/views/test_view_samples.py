@@ -86,7 +86,7 @@ def test_instructions_come_first_where_there_are_no_lines():
     chase, library = samples_scene(sampled()).kernels
     assert [title for title, _ in chase.listings] == ["Source", "Instructions"]
     assert [title for title, _ in library.listings] == ["Instructions"]
-    assert html_of(sampled()).count("<details><summary>Instructions</summary>") == 1
+    assert html_of(sampled()).count("<div>Instructions</div>") == 1
 
 
 def test_a_device_without_stalls_shows_no_reasons():

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from gpuprof_nb._model import Device, Profile, Table, Text
 from gpuprof_nb._model.names import short_name, short_names
 from gpuprof_nb._model.units import duration, percent
-from gpuprof_nb._views.explorer.selection import matching
 from gpuprof_nb._views.result import result_text
 
 
@@ -47,7 +46,7 @@ def test_an_empty_profile_says_so_and_gives_its_notes():
 
 
 def test_each_line_shows_its_cost_and_the_lines_that_it_reached():
-    assert lines_of(made.training_step())[2:8] == [
+    assert lines_of(made.training_step())[3:9] == [
         "2 x = batch.cuda() ██ 1 ms, 1 copy",
         "3 y = model(x) ████████ 6 ms, 3 kernels",
         "↳ h = x @ w ███████ 5 ms, 2 kernels",
@@ -60,7 +59,7 @@ def test_each_line_shows_its_cost_and_the_lines_that_it_reached():
 def test_a_long_cell_folds_its_quiet_lines_and_lists_work_with_no_line_last():
     kernels = made.table("kernels", "k", [0, 100], [100, 150], line=[50, 0])
     profile = made.profile(200, [f"step({n})" for n in range(2, 101)], kernels=kernels)
-    assert lines_of(profile)[2:7] == [
+    assert lines_of(profile)[3:8] == [
         "… 47 lines",
         "49 step(49)",
         "50 step(50) ████████ 100 ns, 1 kernel",
@@ -79,13 +78,13 @@ def test_folded_lines_keep_their_cost():
 
 def test_lines_are_listed_by_number_when_there_is_no_source():
     profile = made.profile(9, kernels=made.table("kernels", "k", [0], [5], line=7))
-    assert lines_of(profile)[2] == "7 ████████ 5 ns, 1 kernel"
+    assert lines_of(profile)[3] == "7 ████████ 5 ns, 1 kernel"
 
 
 def test_kernel_table_lists_the_costliest_and_counts_the_rest():
     names = [f"k{n}" for n in range(1, 21)]
     lines = lines_of(made.profile(20, kernels=made.table("kernels", names, [0] * 20, range(1, 21))))
-    assert lines[3] == "10% 20 ns 1 20 ns 20 ns k20"
+    assert lines[4] == "10% 20 ns 1 20 ns 20 ns k20"
     assert lines[-2].endswith(" k6")
     assert lines[-1].startswith("… and 5 more kernel names (15 ns).")
 
@@ -130,12 +129,11 @@ def test_short_names_keep_what_tells_kernels_apart(name, short):
     assert short_name(name) == short
 
 
-def test_kernels_that_would_read_the_same_are_told_apart_and_found_as_shown():
+def test_kernels_that_would_read_the_same_are_told_apart():
     names = [f"void each<4, Fill<{kind}>>(int)" for kind in ("float", "long")] + ["f(a*)", "f(a&)"]
     shown = ["each<Fill> [float]", "each<Fill> [long]", "f [#2]", "f [#1]"]
     kernels = made.table("kernels", names, range(4), range(1, 5))
     assert all(f"  {name}\n" in f"{made.profile(5, kernels=kernels)!r}\n" for name in shown)
-    assert [matching(kernels, name).tolist() for name in shown] == [[0], [1], [2], [3]]
 
 
 @given(st.sets(st.text("ab<>(), :[]#1", max_size=12)))

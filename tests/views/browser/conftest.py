@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 
 import pytest
+from explorer_view import View
 from jupyter_page import JupyterPage, Server
 from paths import SUPPORT
 
@@ -62,6 +63,18 @@ def page(chromium):
     yield page
     page.close()
     assert faults == []
+
+
+@pytest.fixture
+def report(page, tmp_path):
+    """Opens a profile's offline page."""
+
+    def opened(profile):
+        profile.save(tmp_path / "report.html")
+        page.goto((tmp_path / "report.html").as_uri())
+        return View(page)
+
+    return opened
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,9 @@
 """The result where outputs are in iframes, as in Colab."""
 
 import pytest
+from explorer_view import View
 from framed_host import FramedHost
-from jupyter_page import View, expect
+from jupyter_page import expect
 
 SETUP = """\
 %load_ext gpuprof_nb
@@ -20,24 +21,28 @@ def host(page, importable):
     host.close()
 
 
-def test_each_cell_in_its_own_frame_is_live_and_plotly_is_sent_once(host, page):
+@pytest.mark.parametrize("keeps_early_messages", [False, True])
+def test_each_cell_in_its_own_frame_is_live_and_plotly_is_sent_once(
+    host, page, keeps_early_messages
+):
+    host.keeps_early_messages = keeps_early_messages
     frames = [host.run(CELL) for _ in range(2)]
     for frame in (host.frame(1), frames[-1]):
         view = View(page, frame)
-        view.part("line").nth(1).click()
+        view.choose(view.linked("line 3"))
         assert view.lit() == ["twice"]
         expect(view.part("static")).to_be_hidden()
     # Running a cell again takes its frame away.
     page.evaluate("document.querySelectorAll('iframe').forEach((frame) => frame.remove())")
     View(page, host.run(CELL))
-    assert host.requests.count("scripts") == 1
+    assert host.requests.count("scripts") == (0 if keeps_early_messages else 1)
 
 
 @pytest.mark.parametrize("sandboxed", [False, True])
 def test_each_output_in_its_own_frame(host, page, sandboxed):
     view = View(page, host.run(CELL, apart=True, sandboxed=sandboxed))
     expect(host.frame(-2).locator(".gpuprof-source")).to_contain_text("work.twice()")
-    expect(view.root.get_by_alt_text("Timeline of the profile")).to_be_hidden()
+    expect(view.part("picture")).to_be_hidden()
     view.search("twi")
     expect(view.column(0)).to_have_text(["■ twice"])
     assert view.lit() == ["twice"]
@@ -49,4 +54,4 @@ def test_where_the_live_view_cannot_start_the_static_one_says_why(host):
     host.refused = "scripts"
     frame = host.run(CELL)
     expect(frame.locator(".gpuprof-static")).to_contain_text("could not start. Error: The kernel")
-    expect(frame.get_by_alt_text("Timeline of the profile")).to_be_visible()
+    expect(frame.locator(".gpuprof-picture")).to_be_visible()

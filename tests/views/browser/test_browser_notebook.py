@@ -1,9 +1,11 @@
 import json
 
 import pytest
-from jupyter_page import View, expect
-from paths import NOTEBOOKS
+from explorer_view import View
+from jupyter_page import expect
 from waiting import until
+
+from gpuprof_nb._model.units import duration
 
 SETUP = """\
 %load_ext gpuprof_nb
@@ -41,21 +43,19 @@ def test_a_cell_is_explored_saved_and_reopened_without_its_kernel(jupyter, page,
     view.open("Runs")
     view.press("Next page")
     expect(view.part("count")).to_have_text("13 to 22 of 22")
-    view.part("line").nth(2).click()
+    view.choose(view.linked("line 4"))
     expect(view.part("picked")).to_have_text("Line 4: 1 kernel run lit")
     assert view.lit() == ["spin"]
     view.part("picked").click()
     assert view.lit() == []
 
-    (middle, height), *_ = view.bars("spin")
-    view.click(middle, height)
+    [spin] = view.bars("spin")
+    view.click(spin)
     expect(view.part("whole-name")).to_have_text("spin")
     for text in ("clEnqueueNDRangeKernel", "Line 4", "work.spin(30_000_000)", "Launch shape"):
         expect(view.details).to_contain_text(text)
 
-    whole = view.window()
-    view.zoom(middle, middle + whole[1] / 20)
-    assert view.window() == pytest.approx([middle, middle + whole[1] / 20], abs=whole[1] / 100)
+    view.zoom((spin["start"] + spin["end"]) / 2, 5)
     expect(view.column(0)).to_have_text(["■ spin"])
     view.part("window").click()
     expect(view.part("count")).to_have_text("1 to 12 of 22")
@@ -67,16 +67,98 @@ def test_a_cell_is_explored_saved_and_reopened_without_its_kernel(jupyter, page,
     page.goto("about:blank")
     jupyter.shut_down_kernels()
     jupyter.open(front_end)
-    expect(page.get_by_alt_text("Timeline of the profile")).to_be_visible()
+    expect(
+        page.locator(".gpuprof-picture, .jp-RenderedImage img").locator("visible=true")
+    ).to_be_visible()
     expect(page.locator(".gpuprof-kernels").first).to_contain_text("twice")
     expect(page.locator(".gpuprof-explorer, img[src=x]")).to_have_count(0)
+
+
+def explore(view):
+    """Sorts, zooms and clicks in the result of CELL, and leaves it as it was."""
+    view.press("Runs")
+    expect(view.column(0).first).to_have_text("■ add")
+    [spin] = view.bars("spin")
+    view.zoom((spin["start"] + spin["end"]) / 2, 5)
+    expect(view.column(0)).to_have_text(["■ spin"])
+    view.click(*view.bars("spin"))
+    expect(view.details).to_contain_text("work.spin(30_000_000)")
+    view.keys("Escape", "0")
+    view.press("Total")
+    expect(view.part("status")).to_be_empty()
+
+
+@pytest.mark.parametrize("front_end", ["lab", "notebook"])
+def test_a_result_works_while_the_next_cell_runs_and_after_a_restart(jupyter, page, front_end):
+    jupyter.start(SETUP, CELL, "import time; time.sleep(600)", front_end=front_end)
+    view = View(page)
+    explore(view)
+    assert jupyter.status() == "busy"
+    jupyter.restart()
+    explore(view)
+
+
+def test_one_slow_launch_is_found_by_keyboard_alone(jupyter, page):
+    cell = (
+        "%%gpuprofile\nfor n in range(60):\n    work.add(), work.spin(9_000_000 if n == 41 else 9)"
+    )
+    jupyter.start(SETUP, cell)
+    view = View(page)
+    page.locator(".jp-CodeCell").nth(1).focus()
+    for _ in range(30):
+        if page.evaluate("document.activeElement.matches('.gpuprof-plot')"):
+            break
+        page.keyboard.press("Tab")
+    expect(view.plot).to_be_focused()
+    view.keys("/", *"spin", "Shift+Tab", "ArrowRight", "Enter", "Tab", "Enter", "Enter")
+    expect(view.part("count")).to_have_text("1 to 12 of 60")
+    runs = view.bars("spin")
+    slowest = max(runs, key=lambda bar: bar["end"] - bar["start"])
+    assert slowest["id"] == 83
+    assert slowest["right"] - slowest["left"] > view.width() / 4
+    expect(view.details).to_contain_text("Line 3")
+    # The row keeps the focus, and does not trap it.
+    expect(view.part("sheet").locator("tbody tr").first).to_be_focused()
+    view.keys("Tab")
+    expect(view.root.get_by_role("button", name="First page")).to_be_focused()
+    # None of those keys reached Jupyter, where they would add and change cells.
+    expect(page.locator(".jp-Cell")).to_have_count(2)
+
+
+def test_a_large_profile_asks_for_slices_and_says_when_it_cannot_have_them(jupyter, page):
+    jupyter.start("import made_profiles; made_profiles.crowded(400_000)")
+    view = View(page)
+    expect(view.part("caption")).to_be_empty()
+    view.zoom(100e6, 28)
+    assert {bar["count"] for bar in view.bars()} == {1}
+    view.click(bar := view.bars()[5])
+    assert view.facts()["Duration"] == duration(bar["end"] - bar["start"])
+
+    view.keys("Escape", "0")
+    jupyter.execute("import time; time.sleep(600)")
+    jupyter.wait_until("busy")
+    view.zoom(300e6, 28, settle=False)
+    expect(view.part("status")).to_contain_text("Waiting for the kernel")
+    expect(view.part("caption")).to_have_text("These are the totals of the whole profile.")
+    view.root.get_by_role("tab", name="Calls").click()
+    expect(view.part("sheet")).not_to_contain_text("kernel_")
+    jupyter.restart()
+    expect(view.part("status")).to_contain_text("The kernel has gone")
+
+
+def test_a_click_on_a_rank_opens_it(jupyter, page):
+    jupyter.start("import made_ranks; made_ranks.merge(made_ranks.job(3, device=[2]))")
+    expect(page.get_by_text("Click a rank to open it.")).to_be_visible()
+    page.locator('[data-to="rank 2"]').first.click()
+    expect(page.locator(".gpuprof-rank .gpuprof")).to_be_visible()
+    assert View(page).bars("forward")
 
 
 def test_markup_in_names_stays_text_and_reruns_leave_nothing_behind(jupyter, page):
     jupyter.start(HOSTILE_SETUP, "print(len(widget._instances), 'widgets'); profile")
     view = View(page)
     hostile = "<img src=x onerror=alert(1)></script>"
-    view.click(*view.bars("img")[0])
+    view.click(view.bars("img")[0])
     expect(view.part("whole-name")).to_contain_text(hostile)
     for tab in ("Kernels", "Runs", "Transfers", "Calls", "Ranges"):
         view.open(tab)
@@ -108,20 +190,6 @@ def test_markup_in_names_stays_text_and_reruns_leave_nothing_behind(jupyter, pag
     until(lambda: held() - held_before < 3 * RERUNS, seconds=20)
 
 
-def test_a_narrow_bar_in_a_crowded_row_is_drawn_and_can_be_clicked(jupyter, page):
-    recorded = NOTEBOOKS / "slow-step.gpuprof"
-    jupyter.start(f"import gpuprof_nb as gp; gp.load({str(recorded)!r})")
-    view = View(page)
-    assert view.plot.locator(".js-fill").count() > 3
-    time, height = view.plot.evaluate(
-        """plot => plot.data.filter((t) => t.type === "scatter" && t.meta === "event")
-            .flatMap((t) => t.hovertext.map((text, i) => [text, t.x[i], t.y[i]]))
-            .filter(([text]) => text.startsWith("sm80"))[9].slice(1)"""
-    )
-    view.click(time, height)
-    expect(view.details).to_contain_text("Launch shape")
-
-
 def test_the_flame_graph_is_linked_to_the_timeline_and_the_tables(jupyter, page):
     helpers = "import time\ndef slow():\n    work.spin(30_000_000); work.read()"
     cell = "%%gpuprofile\nwork.add()\nslow()\ntime.sleep(0.3)\nwork.twice()"
@@ -141,8 +209,9 @@ def test_the_flame_graph_is_linked_to_the_timeline_and_the_tables(jupyter, page)
     view.open("Flame graph")
     view.root.get_by_role("button", name="Idle time").click()
     expect(boxes.filter(has_text="line 4: time.sleep(0.3)")).to_be_visible()
-    (middle, _), *_ = view.bars("spin")
+    view.choose(view.root.get_by_role("button", name="All", exact=True))
+    [spin] = view.bars("spin")
     view.root.get_by_role("button", name="Host time").click()
-    view.zoom(middle, middle * 1.3)
+    view.zoom((spin["start"] + spin["end"]) / 2, 12)
     expect(boxes.filter(has_text="time.sleep")).to_have_count(0)
     expect(boxes.filter(has_text="line 3: slow()")).to_be_visible()

@@ -13,8 +13,8 @@ import pytest
 from paths import SUPPORT
 
 import gpuprof_nb as gp
+from gpuprof_nb._analysis.ranges import launch_rows
 from gpuprof_nb._capture.backends.sycl import runtime as sycl_runtime
-from gpuprof_nb._views.explorer.selection import Pick, work_of
 
 RUNTIME = sycl_runtime.folder()
 pytestmark = pytest.mark.skipif(
@@ -88,11 +88,12 @@ def test_launches_from_several_threads_keep_their_thread_and_line(load):
 def test_a_task_and_the_calls_inside_it_share_their_kernels_correlation(load, cell):
     profile = load(cell)
     calls, kernels = profile.calls, profile.kernels
+    outer, (launches,) = launch_rows(calls, [kernels])
     for row, (name, correlation) in enumerate(counts(kernels, "name", "correlation")):
         chain = np.flatnonzero(calls["correlation"] == correlation)
         assert calls["layer"][chain].tolist() == ["sycl", "ur", "opencl"]
         assert calls["name"][chain[0]] == name
-        assert work_of(profile, Pick("calls", int(chain[0])), "kernels").tolist() == [row]
+        assert {launches[row], *outer[chain]} == {chain[0]}
 
 
 def test_calls_lists_launches_and_waits_or_all_or_those_named(load):
