@@ -21,7 +21,7 @@ def launched(names=("gemm", "gemm", "relu")):
 
 
 def test_the_table_weights_occupancy_by_run_time_and_names_the_main_limit():
-    heading, gemm = lines_of(launched())[2:4]
+    heading, gemm = lines_of(launched())[3:5]
     assert heading.endswith("Occupancy Limited by Waves Kernel")
     assert gemm.endswith("43.8% registers 3.25 gemm")
 

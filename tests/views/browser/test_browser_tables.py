@@ -26,7 +26,7 @@ def test_tables_equal_pythons_under_random_ranges_and_searches(report):
         start, end = view.window()
         inside = (frame["end_ns"] - origin >= start) & (frame["start_ns"] - origin <= end)
         named = [search.lower() in f"{name}\n{shown[name]}".lower() for name in frame["name"]]
-        runs = frame[inside & named]
+        runs = frame[inside & np.array(named)]
         totals = runs.groupby("name")["ns"].agg(["sum", "count", "median", "max"])
         expected = {
             shown[name]: [

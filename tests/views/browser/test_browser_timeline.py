@@ -42,8 +42,8 @@ def test_arrows_step_among_events_and_f_fits_one(report):
     view.keys("ArrowRight", "f")
     expect(view.part("whole-name")).to_have_text("relu")
     assert view.window() == pytest.approx([7.95 * MS, 9.05 * MS])
-    view.keys("ArrowLeft", "ArrowLeft", "ArrowUp")
-    expect(view.part("whole-name")).to_have_text("cudaMemcpyAsync")
+    view.keys("ArrowLeft", "ArrowLeft", "0", "ArrowUp")
+    expect(view.part("whole-name")).to_have_text("Memcpy HtoD")
 
 
 def test_a_measured_span_is_what_the_tables_count_and_a_row_opens_a_run_inside_it(report):
