@@ -36,7 +36,7 @@ class JupyterPage:
         nbformat.write(notebook, self.file)
         self.open(front_end)
         self.wait_until("idle")
-        self.command("notebook:run-all-cells")
+        self.page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
 
     def open(self, front_end="lab"):
         route = f"lab/workspaces/{self.name}/tree" if front_end == "lab" else "notebooks"

@@ -67,9 +67,8 @@ def test_a_cell_is_explored_saved_and_reopened_without_its_kernel(jupyter, page,
     page.goto("about:blank")
     jupyter.shut_down_kernels()
     jupyter.open(front_end)
-    expect(
-        page.locator(".gpuprof-picture, .jp-RenderedImage img").locator("visible=true")
-    ).to_be_visible()
+    expect(page.locator(".gpuprof-picture")).to_be_in_viewport()
+    expect(page.locator(".jp-RenderedImage img")).not_to_be_in_viewport()
     expect(page.locator(".gpuprof-kernels").first).to_contain_text("twice")
     expect(page.locator(".gpuprof-explorer, img[src=x]")).to_have_count(0)
 
@@ -128,7 +127,7 @@ def test_one_slow_launch_is_found_by_keyboard_alone(jupyter, page):
 def test_a_large_profile_asks_for_slices_and_says_when_it_cannot_have_them(jupyter, page):
     jupyter.start("import made_profiles; made_profiles.crowded(400_000)")
     view = View(page)
-    expect(view.part("caption")).to_be_empty()
+    expect(view.part("pager .gpuprof-caption")).to_be_empty()
     view.zoom(100e6, 28)
     assert {bar["count"] for bar in view.bars()} == {1}
     view.click(bar := view.bars()[5])
@@ -139,7 +138,7 @@ def test_a_large_profile_asks_for_slices_and_says_when_it_cannot_have_them(jupyt
     jupyter.wait_until("busy")
     view.zoom(300e6, 28, settle=False)
     expect(view.part("status")).to_contain_text("Waiting for the kernel")
-    expect(view.part("caption")).to_have_text("These are the totals of the whole profile.")
+    expect(view.part("pager .gpuprof-caption")).to_have_text("These are the totals of the whole profile.")
     view.root.get_by_role("tab", name="Calls").click()
     expect(view.part("sheet")).not_to_contain_text("kernel_")
     jupyter.restart()
