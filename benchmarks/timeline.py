@@ -1,88 +1,73 @@
-"""How soon the timeline of 10 million generated events appears and answers a zoom.
+"""How soon the explorer appears and answers a zoom, on generated events.
 
-    python benchmarks/timeline.py [kernel] [screen] [plain]
+    python benchmarks/timeline.py [kernel] [screen] [offline]
 
-`screen` and `plain` need jupyterlab, playwright and a `chromium` on PATH.
+`screen` and `offline` need playwright and a `chromium` on PATH, with jupyterlab and viztracer.
 """
 
-import json
 import os
+import statistics
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable
-from typing import TypeVar
 
 from generated_profile import generated_profile
 from workers import print_table, spread
 
-from gpuprof_nb._model.units import time_unit
+from gpuprof_nb._views.explorer.packing import packed
 from gpuprof_nb._views.explorer.requests import Explorer
-from gpuprof_nb._views.report import Report
+from gpuprof_nb._views.result import result_of
 from gpuprof_nb._views.section import as_html, as_text
-from gpuprof_nb._views.sections import sections_of
 
-EVENTS, ROUNDS = 10_000_000, 5
+SIZES, ROUNDS = (500_000, 10_000_000), 5
 SHARES = (0.9, 0.1, 1e-2, 1e-3, 1e-4, 1e-5)
 """The width of each zoom, as a share of the whole."""
-Result = TypeVar("Result")
 
 
 def kernel() -> None:
-    profile = generated_profile(EVENTS)
-    wall, cpu = defaultdict(list), defaultdict(list)
-
-    def timed(step: str, work: Callable[..., Result], *arguments: object) -> Result:
-        began, used = time.perf_counter(), time.process_time()
-        result = work(*arguments)
-        wall[step].append((time.perf_counter() - began) * 1e3)
-        cpu[step].append((time.process_time() - used) * 1e3)
-        return result
-
-    def static_result() -> Explorer:
-        report = Report(profile)
-        sections = sections_of(report)
-        json.dumps([as_html(sections), as_text(sections)])
-        return Explorer(profile, report.timeline)
-
-    def answer(explorer: Explorer, want: str, window: list[float] | None) -> str:
-        table = {"table": "summary", "page": 0, "column": 2, "descending": True}
-        return json.dumps(explorer.answer({"want": want, "window": window, **table}))
-
-    for _ in range(ROUNDS):
-        explorer = timed("Static result", static_result)
-        timed("First live figure", answer, explorer, "figure", None)
-        timed("First live table", answer, explorer, "page", None)
-        span = explorer.timeline.end_ns - explorer.timeline.start_ns
-        middle = span / time_unit(span)[0] / 2
-        for share in SHARES:
-            window = [middle * (1 - share), middle * (1 + share)]
-            timed(f"Zoom to {share * 100:g}%", answer, explorer, "figure", window)
-            timed(f"Table of {share * 100:g}%", answer, explorer, "page", window)
-    print_table(
-        ["In the kernel", "Wall ms", "CPU ms"],
-        ([step, spread(wall[step], 0), spread(cpu[step], 0)] for step in wall),
-    )
+    times = defaultdict(list)
+    for events in SIZES:
+        profile = generated_profile(events)
+        for _ in range(ROUNDS):
+            began = time.perf_counter()
+            sections, report = result_of(profile)
+            as_html(sections), as_text(sections)
+            [each.picture.png() for each in sections if each.picture]
+            static = time.perf_counter()
+            packed(Explorer(profile, report).opening())
+            times[f"{events:,}: static result"].append((static - began) * 1e3)
+            times[f"{events:,}: live view"].append((time.perf_counter() - static) * 1e3)
+    _print("In the kernel", times)
 
 
 def screen() -> None:
     from timeline_lab import times_in_jupyterlab
 
-    times = times_in_jupyterlab(EVENTS, SHARES, ROUNDS)
-    print_table(
-        ["On screen", "ms", "First ms", "Slowest ms"],
-        ([step, spread(ms, 0), f"{ms[0]:,.0f}", f"{max(ms):,.0f}"] for step, ms in times.items()),
-    )
+    for events in SIZES:
+        times = times_in_jupyterlab(events, SHARES, ROUNDS)
+        _print(f"{events:,} events on screen", times)
+        slowest = max(statistics.median(ms) for step, ms in times.items() if "detail" in step)
+        print(
+            f"Slowest detail: {slowest / statistics.median(times['Bare relayout']):.2f} relayouts"
+        )
 
 
-def plain() -> None:
-    from timeline_plain import plain_rows
+def offline() -> None:
+    from timeline_perfetto import first_paints
 
-    print_table(["Plain plotly", "Events", "MB", "First paint, ms", "Zoom, ms"], plain_rows())
+    times = first_paints(SIZES[0], 3)
+    _print("First paint", times)
+    ours, theirs = map(statistics.median, times.values())
+    print(f"{theirs / ours:.1f} times sooner")
+
+
+def _print(heading: str, times: dict[str, list[float]]) -> None:
+    rows = ([step, spread(ms, 0), f"{max(ms):,.0f}"] for step, ms in times.items())
+    print_table([heading, "ms", "Slowest ms"], rows)
 
 
 if __name__ == "__main__":
-    parts = {"kernel": kernel, "screen": screen, "plain": plain}
+    parts = {"kernel": kernel, "screen": screen, "offline": offline}
     for name in sys.argv[1:] or parts:
         parts[name]()
         print(f"Load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores\n")

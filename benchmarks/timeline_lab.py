@@ -14,12 +14,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import nbformat
-from timeline_browser import chromium_page, clock_ms, zoom_ms
+from timeline_browser import chromium_page, clock_ms
 
 _HERE = Path(__file__).resolve().parent
 _SHOW = """() => {
     clock.watchFor("static", ".gpuprof");
-    clock.watchFor("live", ".js-plotly-plot .trace");
+    clock.watchFor("live", ".gpuprof-plot canvas[width]");
     jupyterapp.shell.currentWidget.content.activeCellIndex = 1;
     jupyterapp.commands.execute("notebook:run-cell");
 }"""
@@ -43,14 +43,15 @@ def times_in_jupyterlab(
         for _ in range(rounds):
             page.evaluate(_SHOW)
             times["Static result"].append(clock_ms(page, "static"))
-            times["Live figure"].append(clock_ms(page, "live"))
-            page.locator(".js-plotly-plot").first.scroll_into_view_if_needed()
+            times["Live timeline"].append(clock_ms(page, "live"))
+            page.locator(".gpuprof-plot").scroll_into_view_if_needed()
+            page.wait_for_timeout(1000)
+            times["Bare relayout"].append(page.evaluate("clock.bareRelayout()"))
             for wider, share in pairwise([1, *shares]):
-                # plotly takes two drags in quick succession for a double click.
                 page.wait_for_timeout(500)
-                times[f"Zoom to {share * 100:g}%"].append(
-                    zoom_ms(page, share / wider, fetches=True)
-                )
+                page.evaluate("factor => clock.zoom(factor)", share / wider)
+                for stage in ("feedback", "detail", "table"):
+                    times[f"Zoom to {share * 100:g}%: {stage}"].append(clock_ms(page, stage))
     return times
 
 

@@ -15,7 +15,7 @@ function createStore({ catalogue, whole, bars, digest }, kernel, onChange) {
   };
   const overview = whole ? {} : { bars: makers.bars(bars), digest: makers.digest(digest) };
   let exact = whole ? [sliceOf(whole)] : [];
-  const [latest, wanted] = [{}, {}];
+  const [latest, wanted, failed] = [{}, {}, {}];
   let asked, failure;
 
   const covers = (outer, inner) => !outer || (inner && outer[0] <= inner[0] && inner[1] <= outer[1]);
@@ -25,7 +25,7 @@ function createStore({ catalogue, whole, bars, digest }, kernel, onChange) {
     const key = JSON.stringify({ want, window, ...request });
     const isPlain = !window && Object.values(request).every((part) => !Object.keys(part).length);
     const found = isPlain ? overview[want] : latest[want]?.key === key && latest[want].value;
-    wanted[want] = slice || found || !kernel.isLive || failure?.key === key ? null : key;
+    wanted[want] = slice || found || !kernel.isLive || failed[want] === key ? null : key;
     askNext();
     if (slice) return { slice, isExact: true, isCurrent: true };
     if (found) return { ...found, isCurrent: true };
@@ -40,7 +40,7 @@ function createStore({ catalogue, whole, bars, digest }, kernel, onChange) {
     const request = JSON.parse((asked = key));
     const { value, error } = await kernel.ask(request);
     asked = null;
-    failure = error && { key, error };
+    [failure, failed[request.want]] = [error, error && key];
     if (value?.exact) exact = [sliceOf(value.exact), ...exact].slice(0, KEPT_SLICES);
     else if (value) latest[request.want] = { key, window: request.window, value: makers[request.want](value[request.want]) };
     onChange();
@@ -61,6 +61,6 @@ function createStore({ catalogue, whole, bars, digest }, kernel, onChange) {
       }
     },
     isWaiting: () => Boolean(wanted.bars ?? wanted.digest),
-    failure: () => failure?.error,
+    failure: () => failure,
   };
 }

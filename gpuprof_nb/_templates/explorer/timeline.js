@@ -192,7 +192,7 @@ function createTimeline(plotly, node, catalogue, { onView, onSpan, onEvent, onRe
     if (cursor && rowOfEvent(cursor)) painter.outline(across(cursor.start, cursor.end), rowOfEvent(cursor));
     axes.draw({ view, gutter, width, height: layout.height, metricRows: layout.metricRows, samples: picture.metrics });
     // What is on the screen, for scripts that drive the page.
-    node.drawn = { view, width, arrows, rows: layout.rows, nameOf: ({ table, name }) => nameOf(catalogue, table, name) };
+    node.drawn = { view, width, arrows, isCurrent: picture.isCurrent, rows: layout.rows, nameOf: ({ table, name }) => nameOf(catalogue, table, name) };
   }
 
   return {

@@ -15,7 +15,8 @@ function connect(model, signal) {
   const listeners = {
     "msg:custom"({ id, ...reply }, buffers) {
       const answer = { ...reply, data: buffers?.length ? new Blob(buffers) : null };
-      isGone = false;
+      // A kernel that is being restarted still answers what it was asked before.
+      if (pending.has(id)) isGone = false;
       if (id === "scripts") keptScripts(model.get("digest"), answer.data);
       else if (id === "opening") ahead.opening = answer;
       pending.get(id)?.(answer);
@@ -24,6 +25,7 @@ function connect(model, signal) {
     comm_live_update() {
       isGone = true;
       for (const resolve of pending.values()) resolve({ error: GONE });
+      pending.clear();
       changes.dispatchEvent(new Event("change"));
     },
   };

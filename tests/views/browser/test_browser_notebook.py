@@ -128,7 +128,7 @@ def test_a_large_profile_asks_for_slices_and_says_when_it_cannot_have_them(jupyt
     jupyter.start("import made_profiles; made_profiles.crowded(400_000)")
     view = View(page)
     expect(view.part("pager .gpuprof-caption")).to_be_empty()
-    view.zoom(100e6, 28)
+    view.zoom(100e6, 20)
     assert {bar["count"] for bar in view.bars()} == {1}
     view.click(bar := view.bars()[5])
     assert view.facts()["Duration"] == duration(bar["end"] - bar["start"])
@@ -136,9 +136,11 @@ def test_a_large_profile_asks_for_slices_and_says_when_it_cannot_have_them(jupyt
     view.keys("Escape", "0")
     jupyter.execute("import time; time.sleep(600)")
     jupyter.wait_until("busy")
-    view.zoom(300e6, 28, settle=False)
+    view.zoom(300e6, 20, settle=False)
     expect(view.part("status")).to_contain_text("Waiting for the kernel")
-    expect(view.part("pager .gpuprof-caption")).to_have_text("These are the totals of the whole profile.")
+    expect(view.part("pager .gpuprof-caption")).to_have_text(
+        "These are the totals of the whole profile."
+    )
     view.root.get_by_role("tab", name="Calls").click()
     expect(view.part("sheet")).not_to_contain_text("kernel_")
     jupyter.restart()
