@@ -40,6 +40,8 @@ def launch_rows(calls: Table, works: Sequence[Table]) -> tuple[Array, list[Array
     then work belongs to the latest call before it.
     """
     ids, outer = calls["correlation"], np.arange(len(calls))
+    if len(ids) and ids[0] and (ids[1:] > ids[:-1]).all():
+        return outer, [rows_of(ids, work["correlation"]) for work in works]
     tied = np.flatnonzero(ids)
     tied = tied[np.argsort(ids[tied], kind="stable")]
     keys = ids[tied]

@@ -71,6 +71,15 @@ def rows_of(keys: Array, wanted: Array) -> Array:
     if not len(keys):
         return rows
     keys, order = np.ascontiguousarray(keys), None
+    least, most = int(keys.min()), int(keys.max())
+    if most - least < 4 * min(len(keys), len(wanted)) and least >= 0 and most < 2**62:
+        # Correlations lie close together, so an index is quicker than a search.
+        index = np.full(most - least + 2, -1, rows.dtype)
+        for batch in reversed(list(batches(len(keys)))):
+            index[keys[batch][::-1] - least] = np.arange(*batch.indices(len(keys)))[::-1]
+        for batch in batches(len(wanted)):
+            rows[batch] = index[(wanted[batch].astype(np.int64) - least).clip(-1, len(index) - 1)]
+        return rows
     if (keys[1:] < keys[:-1]).any():
         order = np.argsort(keys, kind="stable")
         keys = keys[order]

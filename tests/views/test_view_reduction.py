@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from gpuprof_nb._analysis.counters import columns_by_name
 from gpuprof_nb._analysis.lines import by_site
 from gpuprof_nb._model import groups
-from gpuprof_nb._model.groups import distinct_in, group, sort_by
+from gpuprof_nb._model.groups import distinct_in, group, rows_of, sort_by
 from gpuprof_nb._model.waits import listed_waits
 from gpuprof_nb._views.timeline.lanes import Events, count_bars, reduce_lane, stack
 
@@ -138,3 +138,11 @@ def test_each_wait_is_paired_with_a_call_of_its_own_if_one_has_its_times_and_thr
     assert [waits[row] for row in listed["line"]] == [calls[row] for row in listed["call"]]
     assert len(set(listed["call"])) == len(listed)
     assert Counter(waits[row] for row in unlisted["line"]) == Counter(waits) - Counter(calls)
+
+
+@settings(derandomize=True, max_examples=200)
+@given(*[st.lists(st.integers(3, 30), max_size=40)] * 2, st.sampled_from([1, 10**12]))
+def test_rows_are_found_alike_by_index_and_by_search(keys, wanted, spacing):
+    with patch.object(groups, "_BATCH", 7):
+        found = rows_of(*(np.array(each, np.uint64) * spacing for each in (keys, wanted)))
+    assert found.tolist() == [keys.index(each) if each in keys else -1 for each in wanted]

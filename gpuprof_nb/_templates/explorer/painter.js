@@ -1,6 +1,6 @@
 // Paints the timeline's bars. plotly would make an element for each, which takes too long for a gesture.
 
-const [DIMMED, LEAST_HEIGHT, LABELLED_PIXELS, EDGED_PIXELS, LETTER_PIXELS] = [0.25, 0.3, 24, 5, 6.2];
+const [DIMMED, LEAST_PIXELS, LABELLED_PIXELS, EDGED_PIXELS, LETTER_PIXELS] = [0.25, 4, 24, 5, 6.2];
 const ACCENT = "#3d9bd9";
 
 function colourOf({ names, colours }, [table, name, waited]) {
@@ -43,7 +43,7 @@ class Painter {
     for (const bar of bars) {
       const colour = colourOf(catalogue, lane.look(bar.at));
       const [left, right] = [Math.max(bar.left, -2), Math.min(bar.right, this.width + 2)];
-      const tall = Math.round(full * Math.min(Math.max(bar.share, LEAST_HEIGHT), 1));
+      const tall = Math.min(Math.max(Math.round(full * bar.share), LEAST_PIXELS), full);
       if (colour === run.colour && tall === run.tall && left <= run.right) run.right = right;
       else flush(), (run = { colour, tall, left, right });
       if (right - left >= EDGED_PIXELS && bar.count === 1) wide.push({ at: bar.at, colour, left, right });

@@ -124,7 +124,7 @@ class Events:
             added += ["call", "findings"]
         elif name == "calls":
             added += ["served", "outer"]
-        elif name == "ranges" and len(profile.calls) and len(profile.kernels):
+        elif name == "ranges" and all(map(len, (table, profile.calls, profile.kernels))):
             added += ["gpu_ns"]
         return table._with(
             **{

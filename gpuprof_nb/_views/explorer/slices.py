@@ -167,7 +167,10 @@ def _longest(table: Table, most: int) -> Array:
     of_names = np.flatnonzero(durations == peaks[codes])
     of_names = of_names[np.unique(codes[of_names], return_index=True)[1]]
     of_names = of_names[np.argsort(-durations[of_names], kind="stable")[: 5 * most]]
-    return np.union1d(np.argpartition(durations, -most)[-most:], of_names)
+    # The longest of all are no shorter than the longest of a sample.
+    sample = durations[:: max(len(table) // (64 * most), 1)]
+    long = np.flatnonzero(durations >= np.partition(sample, -most)[-most])
+    return np.union1d(long[np.argpartition(durations[long], -most)[-most:]], of_names)
 
 
 def _totals(kernels: Table, summary: Table | None) -> dict[str, Array]:

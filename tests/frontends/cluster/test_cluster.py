@@ -78,7 +78,7 @@ def test_the_cell_runs_once_on_each_engine_with_its_flags(notebook, client, caps
 
         for _ in range(me + 1): work.add()
         work.twice()
-        print("hello from", me)
+        print("hello from %d" % me)
     """)
     shown = capsys.readouterr().out
     assert all(shown.count(f"hello from {engine}") == 1 for engine in range(4))

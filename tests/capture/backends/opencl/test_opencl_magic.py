@@ -84,7 +84,7 @@ def test_in_a_jupyter_kernel_a_cell_imports_its_runtime_awaits_and_keeps_its_res
         [[], [6], [""], [0]],
         [[], [3], ["In[3]"], [2]],
     ]
-    shown, *_, value = notebook.cells[3].outputs
+    _, shown, *_, value = notebook.cells[3].outputs
     assert "launch()" in shown.data["text/html"]
     assert (value.output_type, value.data["text/plain"]) == ("execute_result", "42")
     assert len(nbformat.writes(notebook)) < 300_000
