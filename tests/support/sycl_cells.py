@@ -37,7 +37,7 @@ THREADS = """
 """
 WORKLOAD = """
     import threading, numpy
-    from gpuprof_nb._frontends.workloads.sycl import SyclWorkload
+    from gpuprof_nb._capture.backends.sycl.workload import SyclWorkload
     meet = threading.Barrier(4)
     work = SyclWorkload(next(d for d in gp.devices() if d.backend == "sycl"), 4096)
     work.upload(numpy.full(4096, 0.5, "f4")); work.scale(1); work.iterate(1); work.download()
