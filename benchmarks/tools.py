@@ -108,13 +108,16 @@ def loaded() -> Iterator[FirstTable]:
 
 OURS, LOADED, FLOOR = "gpuprof-nb", "gpuprof-nb, only loaded", "Floor"
 NO_SAMPLES, WITH_STACKS = "gpuprof-nb, --host off", "torch.profiler, with stacks"
+OPS, WITH_SHAPES = "gpuprof-nb, --ops", "torch.profiler, with stacks and shapes"
 PEER, CUDA_ONLY, PROTON = "torch.profiler", "torch.profiler, CUDA only", "Proton"
 TOOLS: dict[str, Callable[[], AbstractContextManager[FirstTable]]] = {
     "none": none,
     OURS: gpuprof,
     NO_SAMPLES: partial(gpuprof, host=False),
+    OPS: partial(gpuprof, ops=True),
     PEER: partial(torch_profiler, "CPU", "CUDA"),
     WITH_STACKS: partial(torch_profiler, "CPU", "CUDA", with_stack=True),
+    WITH_SHAPES: partial(torch_profiler, "CPU", "CUDA", with_stack=True, record_shapes=True),
     CUDA_ONLY: partial(torch_profiler, "CUDA"),
     PROTON: proton,
     "Proton, with Python contexts": partial(proton, context="python"),

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import torch
-from tools import NO_SAMPLES, OURS, TOOLS, FirstTable, shell
+from tools import LOADED, NO_SAMPLES, OPS, OURS, TOOLS, FirstTable, shell
 
 LAUNCHES, THREADS, TOKENS, REPLAYS, GRAPH_KERNELS = 2000, 8, 4, 8, 1000
 PYTHON_STEPS = 100_000
@@ -99,13 +99,13 @@ def seconds(_tool: str, work: Callable[[], object]) -> float:
 
 
 def start(tool: str) -> FirstTable:
-    if tool not in (OURS, NO_SAMPLES):
+    if not tool.startswith(OURS) or tool == LOADED:
         return _held.enter_context(TOOLS[tool]())
     import gpuprof_nb as gp
 
     shell()  # As in a notebook, the extension is loaded.
     # A session follows the lines of the file that starts it.
-    session = gp.Session(host=tool == OURS)
+    session = gp.Session(host=tool != NO_SAMPLES, ops=tool == OPS)
     _held.enter_context(session)
     return lambda: repr(session.profile)
 

@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 import tempfile
 
@@ -19,6 +20,8 @@ def pytest_configure(config):
     # The tests start dozens of Pythons, and each would compile all that it imports.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
+    # A job that a shell starts in the background ignores interrupts, and some tests send one.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # xdist would start with the files of most tests, and so end with the browser's few long ones.
     config.option.loadscopereorder = False
     if INSIDE_OWN_PROCESS in os.environ or hasattr(config, "workerinput"):

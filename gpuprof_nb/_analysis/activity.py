@@ -1,6 +1,7 @@
 """How long the devices computed, communicated and stood idle. Concurrent work counts once."""
 
 import re
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -52,6 +53,12 @@ class Usage:
         self._busy = busy or union_of(profile.kernels, profile.transfers)
         self._observed = _observed(profile, self._busy)
         self.busy_ns, self.observed_ns = length(self._busy), length(self._observed)
+
+    def of(self, profile: Profile) -> "Usage":
+        """For a profile that has the same work."""
+        other = copy(self)
+        other.profile = profile
+        return other
 
     @property
     def sees_all_work(self) -> bool:

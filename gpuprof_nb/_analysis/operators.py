@@ -4,16 +4,24 @@ import re
 
 import numpy as np
 
-from gpuprof_nb._model import Profile, Table, Text
-from gpuprof_nb._model.groups import distinct_in, sum_by
+from gpuprof_nb._model import Array, Profile, Table, Text
+from gpuprof_nb._model.groups import distinct_in, group, rows_of, sum_by
 from gpuprof_nb._model.intervals import innermost
-from gpuprof_nb._model.table import concatenated
+from gpuprof_nb._model.stacks import MODULE
+from gpuprof_nb._model.table import concatenated, masked
+from .compilations import RANGE_PREFIX
+from .flops import Flops
 from .ranges import by_name, launches_of
 
-MODULE_PREFIX = "nn.Module: "
-_KINDS = {"operator": re.compile(r"^\w+::\w"), "module": re.compile(f"^{MODULE_PREFIX}")}
+_KINDS = {"operator": re.compile(r"^\w+::\w"), "module": re.compile(f"^{MODULE}")}
 # As torch.profiler names them. The call tree shows these.
 _PYTHON_CALL = re.compile(r"^<built-in |\(\d+\): ")
+# What PyTorch itself puts around backward nodes, compiled code and Inductor's kernels.
+_INTERNAL = re.compile(
+    rf"^{RANGE_PREFIX}|^\w+Backward\d*$|^CompiledFunction$|^Torch-Compiled Region"
+    r"|^TorchDynamo Cache|^Pregraph bytecode|^AOTDispatcher |^Python(DispatchMode|Subclass)$"
+    r"|^## Call CompiledFxGraph|^triton_\w+$|\(dynamo_timed\)$"
+)
 
 
 def has_operators(profile: Profile) -> bool:
@@ -21,24 +29,69 @@ def has_operators(profile: Profile) -> bool:
 
 
 def other_ranges(profile: Profile) -> Table:
-    """Those that stand for no operator, module or function."""
+    """Those that stand for no operator, module, function or compilation."""
     ranges = profile.ranges
-    patterns = *_KINDS.values(), _PYTHON_CALL
-    return ranges._take(~np.any([ranges._named(each) for each in patterns], axis=0))
+    patterns = *_KINDS.values(), _PYTHON_CALL, _INTERNAL
+    is_named = np.any([ranges._named(each) for each in patterns], axis=0)
+    return ranges._take(~is_named & ranges._text("inputs").equals(""))
 
 
 def by_operator(profile: Profile) -> Table:
     """Operators and then modules, each by the time of the work that they launched themselves."""
-    launches = launches_of(profile)
-    return concatenated(
-        [
-            _of_kind(kind, profile.ranges._take(profile.ranges._named(pattern)), launches)
-            for kind, pattern in _KINDS.items()
-        ]
+    launches, tables = launches_of(profile), []
+    for kind, pattern in _KINDS.items():
+        ranges = profile.ranges._take(profile.ranges._named(pattern))
+        names = ranges._text("name").values
+        backward = _backward_ns(profile, launches, names)
+        table = Table(
+            {
+                "name": Text.of(name.removeprefix(MODULE) for name in names),
+                "kind": Text.repeated(kind, len(names)),
+                **_times(ranges, launches),
+                "backward_ns": np.ma.masked_where(np.full(len(names), kind == "module"), backward),
+            }
+        )
+        tables.append(_ranked(table, np.ma.filled(table["backward_ns"], 0) > 0))
+    return concatenated(tables)
+
+
+def by_shapes(profile: Profile, flops: Flops | None = None) -> Table:
+    """One row for each operator and set of inputs. A trace with no shapes has "" for them."""
+    rows = np.flatnonzero(profile.ranges._named(_KINDS["operator"]))
+    ranges = profile.ranges._take(rows)
+    names, inputs = ranges._text("name"), ranges._text("inputs")
+    pairs, codes = group(names.codes.astype(np.int64) << 32 | inputs.codes)
+    times = _times(ranges._with(name=Text(codes, pairs)), launches_of(profile))
+    calls = (flops or Flops(profile)).calls
+    counted = codes[rows_of(rows, calls["range"])]
+    work, spent, least_seconds, unknown = (
+        np.bincount(counted, values, len(pairs))
+        for values in (
+            calls["flops"],
+            calls["gpu_ns"],
+            np.ma.filled(calls["flops"] / calls["peak"], 0),
+            np.ma.getmaskarray(calls["peak"]),
+        )
     )
+    table = Table(
+        {
+            "name": Text(pairs >> 32, names.values),
+            "kind": Text.repeated("operator", len(pairs)),
+            "shapes": Text(pairs & 0xFFFFFFFF, inputs.values),
+            **times,
+            "flops": masked(work, spent == 0),
+            "flops_per_s": masked(work * 1e9 / np.maximum(spent, 1), spent == 0),
+            "peak_flops_per_s": masked(
+                work / np.where(least_seconds, least_seconds, 1),
+                (least_seconds == 0) | (unknown > 0),
+            ),
+        }
+    )
+    return _ranked(table, np.zeros(len(table), bool))
 
 
-def _of_kind(kind: str, ranges: Table, launches: Table) -> Table:
+def _times(ranges: Table, launches: Table) -> dict[str, Array]:
+    """For each distinct name."""
     names = ranges._text("name")
     size = len(names.values)
     own, kernels, total = (np.zeros(size, np.int64) for _ in range(3))
@@ -51,16 +104,26 @@ def _of_kind(kind: str, ranges: Table, launches: Table) -> Table:
         own += sum_by(codes[inner[inside]], work["gpu_ns"][inside], size)
         kernels += np.bincount(codes[inner[inside & work["is_kernel"]]], minlength=size)
         total += by_name(spans, work, "gpu_ns", size)
-    rows = np.flatnonzero(total)
-    rows = rows[np.lexsort((-total[rows], -own[rows]))]
-    return Table(
-        {
-            "name": Text.of(name.removeprefix(MODULE_PREFIX) for name in names.values[rows]),
-            "kind": Text.of([kind] * len(rows)),
-            "calls": np.bincount(names.codes, minlength=size)[rows],
-            "kernels": kernels[rows],
-            "gpu_ns": own[rows],
-            "total_gpu_ns": total[rows],
-            "share": own[rows] / max(int(launches["gpu_ns"].sum()), 1),
-        }
+    return {
+        "calls": np.bincount(names.codes, minlength=size),
+        "kernels": kernels,
+        "gpu_ns": own,
+        "total_gpu_ns": total,
+        "share": own / max(int(launches["gpu_ns"].sum()), 1),
+    }
+
+
+def _backward_ns(profile: Profile, launches: Table, names: Array) -> Array:
+    """The time of the backward nodes that each operator made. It is masked if none is known."""
+    nodes = profile.ranges._take(profile.ranges._text("forward").where(bool))
+    makers = nodes._text("forward")
+    spent = dict(
+        zip(makers.values, _times(nodes._with(name=makers), launches)["gpu_ns"], strict=True)
     )
+    times = np.array([spent.get(name, 0) for name in names], np.int64)
+    return masked(times, np.full(len(names), not len(nodes)))
+
+
+def _ranked(table: Table, also: Array) -> Table:
+    rows = np.flatnonzero((table["total_gpu_ns"] > 0) | (also & (table["calls"] > 0)))
+    return table._take(rows[np.lexsort((-table["total_gpu_ns"][rows], -table["gpu_ns"][rows]))])

@@ -9,7 +9,7 @@ from gpuprof_nb._model import Array, Profile, Table, Text
 from gpuprof_nb._model.groups import count_by, distinct_in, rows_of, sum_by
 from gpuprof_nb._model.intervals import outermost, union
 from gpuprof_nb._model.stacks import stacks_of
-from gpuprof_nb._model.table import masked
+from gpuprof_nb._model.table import concatenated, masked
 from .host.frames import CallTree
 from .host.phases import Phase
 
@@ -29,8 +29,13 @@ def launches_of(profile: Profile) -> Table:
             "time_ns": calls["start_ns"][rows[seen]],
             "gpu_ns": np.concatenate([work._durations() for work in works])[seen],
             "is_kernel": (np.arange(len(ids)) < len(profile.kernels))[seen],
+            **concatenated([_named_stacks(work) for work in works])._take(seen)._columns,
         }
     )
+
+
+def _named_stacks(work: Table) -> Table:
+    return Table({"name": work._text("name"), "stack": stacks_of(work)})
 
 
 def launch_rows(calls: Table, works: Sequence[Table]) -> tuple[Array, list[Array]]:

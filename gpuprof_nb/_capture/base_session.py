@@ -17,7 +17,11 @@ from .assembly.records import Records
 from .assembly.trace import Capture, assemble
 from .backends.base import Backend
 from .counters import CounterSetup
-from .frameworks.pytorch.operators import Ops
+from .frameworks import compilations
+from .frameworks.hooks import hook_for_session
+from .frameworks.patching import failure_notes
+from .frameworks.pytorch.modules import Modules
+from .frameworks.pytorch.operators import Observer, ops_notes
 from .interrupts import Block, held
 from .options import ALL_CALLS, Options, mode_bits
 from .origin import LineWatch, Origin
@@ -63,7 +67,8 @@ class BaseSession(Block):
         self._backends: list[Backend] = []
         self._counting = CounterSetup(Options(), [])
         self._sampling = PcSampling(Options(), [])
-        self._ops: Ops | None = None
+        self._ops: Observer | None = None
+        self._modules = Modules()
         self._watch: LineWatch | None = None
         self._notes: list[str] = []
         self._sink: Sink | None = None
@@ -156,7 +161,9 @@ class BaseSession(Block):
                 self._watch_lines(self._origin)
                 for backend in chosen:
                     backend.before_start()
-                self._ops = Ops() if options.ops else None
+                hook_for_session()
+                compilations.listen(self._id)
+                self._ops = Observer(records=True) if options.ops else None
                 patience.call("session_start", self._id)
                 self._thread, self._native_thread = threading.get_ident(), threading.get_native_id()
                 self._start_ns = time.monotonic_ns()
@@ -190,13 +197,14 @@ class BaseSession(Block):
                 self._counting.counters,
                 self._resource_calls,
                 self._native_thread,
+                self._modules,
                 explains_emptiness=last and not self._saw_work,
             )
         )
         if not last and (len(traced.kernels) or len(traced.transfers)):
             self._saw_work = True
-        if self._ops and last:
-            traced.notes.extend(self._ops.notes(traced))
+        if last:
+            traced.notes.extend([*(ops_notes(traced) if self._ops else ()), *failure_notes()])
         return replace(self._sampling.add_to(traced, records), _process=self._options.process)
 
     def _require(self, state: _State, action: str) -> None:
@@ -245,6 +253,7 @@ class BaseSession(Block):
         self._counting.hide_progress()
         if self._ops:
             self._ops.stop()
+        compilations.forget(self._id)
         if self._watch:
             self._watch.end()
         patience.call("session_destroy", self._id)

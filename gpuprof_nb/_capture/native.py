@@ -139,6 +139,11 @@ def call_tree() -> Array:
     return frames
 
 
+def stack_here() -> int:
+    """The id that a launch from the caller would have in the call tree."""
+    return int(load()[1].gp_stack_here())
+
+
 def take(session: int, table: str) -> Array:
     """Moves a table's records out of the session."""
     ffi = load()[0]

@@ -11,7 +11,10 @@ from .delimited.parsing.header import SEPARATORS
 from .parquet import write_parquet
 from .target import Target
 
-_DERIVED = ("summary", "lines", "hot_lines", "operators", "ranks", "call_tree", "range_summary")
+_DERIVED = (
+    *("summary", "lines", "hot_lines", "operators", "modules"),
+    *("ranks", "call_tree", "range_summary"),
+)
 
 
 def save(

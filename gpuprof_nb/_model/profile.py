@@ -149,11 +149,20 @@ class Profile(Tables):
 
         return merged([Member(self._process or Process(0), digest_of(self), lambda: self)]).ranks()
 
-    def operators(self) -> Table:
-        """One row per PyTorch operator or module that launched work. It needs `--ops`."""
-        from gpuprof_nb._analysis.operators import by_operator
+    def operators(self, shapes: bool = False) -> Table:
+        """One row per PyTorch operator or module that launched work. It needs `--ops`.
 
-        return by_operator(self)
+        With `shapes`, one row per operator and set of inputs, with its FLOPs.
+        """
+        from gpuprof_nb._analysis.operators import by_operator, by_shapes
+
+        return by_shapes(self) if shapes else by_operator(self)
+
+    def modules(self) -> Table:
+        """One row per PyTorch module or JAX scope, with the times of those inside it."""
+        from gpuprof_nb._analysis.modules.times import ModelTimes
+
+        return ModelTimes(self._with_events()).modules
 
     def hot_lines(self) -> Table:
         """One row per sampled line of each kernel, the hottest first. It needs `--pc`."""

@@ -112,7 +112,10 @@ class Tables:
     )
     transfers: Table = table(WORK | {"bytes": SIZE}, since=1, ordered_by="start_ns")
     calls: Table = table(CALL, since=1, ordered_by="start_ns")
-    ranges: Table = table(SPAN | {"thread": THREAD}, since=1, ordered_by="start_ns")
+    # An operator has `inputs`, and a backward node the `forward` operator that made it.
+    ranges: Table = table(
+        SPAN | {"thread": THREAD, "inputs": TEXT, "forward": TEXT}, since=1, ordered_by="start_ns"
+    )
     counters: Table = table(
         {"kernel": ColumnType(np.int64, refers_to="kernels")}
         | {"name": TEXT, "value": VALUE, "unit": TEXT},
@@ -143,6 +146,12 @@ class Tables:
     _host: Table = table(
         {"start_ns": TIME, "end_ns": TIME, "thread": THREAD, "main": FLAG}
         | {"stack": STACK, "state": TEXT, "samples": INT32},
+        since=3,
+        ordered_by="start_ns",
+    )
+    # `name` is the function, and `kind` a `CompileKind`. The stack ends where a graph broke.
+    _compilations: Table = table(
+        SPAN | {"thread": THREAD, "kind": TEXT, "reason": TEXT, "line": INT32, "stack": STACK},
         since=3,
         ordered_by="start_ns",
     )

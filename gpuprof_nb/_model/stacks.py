@@ -32,8 +32,19 @@ class ThreadState(str, Enum):
     UNREADABLE = "unreadable"
 
 
+class CompileKind(str, Enum):
+    FIRST = "compilation"
+    AGAIN = "recompilation"
+    GRAPH_BREAK = "graph break"
+
+
 COLLECTION, IMPORT = "garbage collection", "import"
 """The functions of frames that have no code of their own. The second may go on with a module."""
+MODULE, SCOPE = "nn.Module: ", "scope: "
+"""Likewise. They go on as in "nn.Module: model.head (Linear)" and "scope: Net/Dense_0"."""
+BACKWARD_OF, RECOMPUTED = "backward of", "recomputed"
+CAPTURED, COMPILED = "captured in a CUDA graph", "compiled from"
+"""Beneath each of these four is a stack from an earlier time, which is the cause of the work."""
 
 Frame = tuple[int, str, str, int, str]
 """A row of `frames`, with -1 for no parent."""
@@ -44,9 +55,33 @@ class TreeBuilder:
 
     def __init__(self) -> None:
         self._rows: dict[Frame, int] = {}
+        self._frames: list[Frame] = []
 
     def row(self, parent: int, function: str, file: str, line: int, kind: str) -> int:
-        return self._rows.setdefault((parent, function, file, line, kind), len(self._rows))
+        frame = parent, function, file, line, kind
+        row = self._rows.setdefault(frame, len(self._rows))
+        if row == len(self._frames):
+            self._frames.append(frame)
+        return row
+
+    def marker(self, parent: int, function: str) -> int:
+        """A frame that has no code."""
+        return self.row(parent, function, "", 0, FrameKind.LIBRARY.value)
+
+    def graft(self, parent: int, marker: str, stack: int) -> int:
+        """Copies an earlier stack beneath a marker, less the callers that `parent` shares."""
+        shared, row = set(self._outwards(parent)), self.marker(parent, marker)
+        for each in [each for each in self._outwards(stack) if each not in shared][::-1]:
+            _, function, file, line, kind = self._frames[each]
+            # The line of the cell stays the one that was running.
+            kind = FrameKind.USER.value if kind == FrameKind.CELL else kind
+            row = self.row(row, function, file, line, kind)
+        return row
+
+    def _outwards(self, row: int) -> Iterator[int]:
+        while row >= 0:
+            yield row
+            row = self._frames[row][0]
 
     def add(self, frames: Table, beneath: int = -1) -> Array:
         """Adds a whole tree, and returns the new row of each of its own."""
@@ -56,7 +91,7 @@ class TreeBuilder:
         return np.array(rows, np.int32)
 
     def table(self) -> Table:
-        frames = TABLES["frames"].of_rows(list(self._rows))
+        frames = TABLES["frames"].of_rows(self._frames)
         return frames._with(parent=where_known(frames["parent"]))
 
 

@@ -3,10 +3,12 @@
 from functools import cached_property
 
 from gpuprof_nb._analysis.activity import Usage
+from gpuprof_nb._analysis.compilations import Compiled, compiled_in
 from gpuprof_nb._analysis.findings import focused_findings
 from gpuprof_nb._analysis.host.outline import Outline
 from gpuprof_nb._analysis.host.times import HostTimes
 from gpuprof_nb._analysis.lines import by_line, by_site
+from gpuprof_nb._analysis.modules.times import ModelTimes
 from gpuprof_nb._model import Profile
 from .timeline.tracks import Timeline, timeline_of
 
@@ -22,6 +24,14 @@ class Report:
         """Each frame's own."""
         self.busy_ns, self.observed_ns = usage.busy_ns, usage.observed_ns
         self.times, self.findings = times, focused_findings(usage, times)
+
+    @cached_property
+    def model(self) -> ModelTimes:
+        return ModelTimes(self.profile, self.tree)
+
+    @cached_property
+    def compiled(self) -> list[Compiled]:
+        return compiled_in(self.profile, self.tree)
 
     @cached_property
     def by_phase(self) -> Outline:

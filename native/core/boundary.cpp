@@ -9,7 +9,10 @@
 #include "core/sessions.h"
 #include "core/text.h"
 #include "python/call_tree.h"
+#include "python/frames.h"
+#include "python/sites.h"
 #include "python/watches.h"
+#include "torch/observer.h"
 
 using namespace gp;
 
@@ -132,4 +135,16 @@ int gp_lines_await(void* root, void* coroutine) {
 
 int gp_lines_unwatch(uint64_t watch) {
   return checked([&] { per_process<Watches>().remove(watch); });
+}
+
+gp_stack gp_stack_here() { return sites::current(); }
+
+void gp_modules_watch(void* code) { py_watch_modules(code); }
+
+int gp_torch_probe(const char* library, void (*send)()) {
+  return checked([&] { torch::probe(given(library), given(send)); });
+}
+
+int gp_torch_observe(int links, int records) {
+  return checked([&] { torch::observe(links || records, records); });
 }

@@ -34,6 +34,8 @@ template <>
 inline constexpr gp_table kTableOf<gp_sample> = GP_SAMPLES;
 template <>
 inline constexpr gp_table kTableOf<gp_host_run> = GP_HOST_RUNS;
+template <>
+inline constexpr gp_table kTableOf<gp_operation> = GP_OPERATIONS;
 
 // Records of one table, written by one thread. Other threads read only below `size`.
 struct Chunk {

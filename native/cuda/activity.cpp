@@ -8,6 +8,7 @@
 #include "core/lifetimes.h"
 #include "core/records.h"
 #include "core/text.h"
+#include "cuda/graph_nodes.h"
 #include "cuda/libraries.h"
 #include "cuda/records.h"
 #include "cuda/shape.h"
@@ -86,6 +87,7 @@ class Decoder {
     work.correlation = base_ + record.correlationId;
     work.device = static_cast<int16_t>(record.deviceId);
     work.stream = static_cast<int32_t>(record.streamId);
+    if (record.graphId) work.captured = graph_nodes::stack_of(record.graphNodeId);
     emit(work);
   }
 

@@ -1,8 +1,9 @@
 // CUDA, through CUPTI.
 //
 // Keys: "cupti", the path of the copy to use; "no cupti", what to say if there is none; "rival",
-// the name of another user of CUPTI that is running or about to, or ""; and "survey", which finds
-// the answer to the question "chips".
+// the name of another user of CUPTI that is running or about to, or ""; "survey", which finds
+// the answer to the question "chips"; and "graphs", which with "watch" takes CUPTI between sessions
+// to see graphs being made, and with "" lets it go.
 // The question "subscribe" takes the subscription for the session about to start, and answers
 // "ours", "reclaimable" if another has it and can safely tear CUPTI down, or "unavailable".
 // questions.h has the other questions.
@@ -32,8 +33,10 @@ class CudaBackend : public Backend {
     if (key == "cupti") return prefer_cupti(value);
     if (key == "no cupti") return explain_no_cupti(value);
     if (key == "survey") return survey();
+    if (key == "graphs") return watch_graphs(!value.empty());
     if (key != "rival") throw std::runtime_error("CUDA has no key " + key + '.');
     rival_ = value;
+    if (!rival_.empty()) watch_graphs(false);
     if (!attached_ || rival_.empty()) return;
     drain();
     serve({});
@@ -150,7 +153,18 @@ class CudaBackend : public Backend {
     chips_ = chips_json();
   }
 
+  // A session sees graphs being made anyway. An older CUPTI could not be detached afterwards.
+  void watch_graphs(bool on) {
+    if (attached_ || on == watches_graphs_) return;
+    if (!on) return attached_in == getpid() ? let_go() : void();
+    if (cupti_version() < kCupti12_6 || try_to_subscribe() != std::string("ours")) return;
+    subscriber_.serve_modules({});
+    attached_in = getpid();
+    watches_graphs_ = true;
+  }
+
   void let_go() {
+    watches_graphs_ = false;
     if (cupti_version() < kCupti12_6 || subscriber_.launches.capturing()) {
       return subscriber_.unsubscribe();
     }
@@ -216,6 +230,7 @@ class CudaBackend : public Backend {
 
   Subscriber subscriber_;
   std::string rival_, made_way_for_, chips_;
+  bool watches_graphs_ = false;
   std::mutex metrics_mutex_;
   std::optional<Metrics> metrics_;
   std::optional<Ticker> flusher_;

@@ -6,6 +6,7 @@
 #include "core/quick_clock.h"
 #include "core/records.h"
 #include "cuda/functions.h"
+#include "cuda/graph_nodes.h"
 #include "cuda/libraries.h"
 #include "cuda/modules.h"
 #include "python/sites.h"
@@ -65,8 +66,11 @@ void Subscriber::subscribe() {
   if (handle_) return;
   GP_CUPTI(cuptiSubscribe, &handle_, on_callback, this);
   enabled_.clear();
-  GP_TRY_CUPTI(cuptiEnableCallback, 1, handle_, CUPTI_CB_DOMAIN_RESOURCE,
-               CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+  for (CUpti_CallbackId id :
+       {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
+    GP_TRY_CUPTI(cuptiEnableCallback, 1, handle_, CUPTI_CB_DOMAIN_RESOURCE, id);
+  }
   has_sampled_ = false;
   report_modules(true);
   launches.reset();
@@ -153,6 +157,9 @@ void Subscriber::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& reso
     sampling.forget(resource.context);
     return launches.forget(resource.context);
   }
+  const auto* graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
+  if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) return graph_nodes::created(*graph);
+  if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) return graph_nodes::cloned(*graph);
   const auto& module = *static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
   if (id != CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) return modules::loaded(module);
   if (!OwnCalls::active()) sampling.collect_before_unload();

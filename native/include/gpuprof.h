@@ -28,6 +28,7 @@ enum gp_table {
   GP_METRICS,
   GP_SAMPLES,
   GP_HOST_RUNS,
+  GP_OPERATIONS,
   GP_TABLES
 };
 enum gp_mode { GP_MODE_TRACE = 1, GP_MODE_COUNTERS = 2, GP_MODE_METRICS = 4, GP_MODE_PC = 8 };
@@ -40,8 +41,9 @@ typedef struct {
   int32_t stream;
   int32_t grid_x, grid_y, grid_z, shared_bytes, local_bytes, graph;
   int16_t block_x, block_y, block_z, registers, device;
-  int8_t carveout;   // The percentage of on-chip memory that the kernel asked to have as shared.
-  uint8_t replayed;  // It ran alone and repeatedly, and lasts as long as one of those runs.
+  int8_t carveout;    // The percentage of on-chip memory that the kernel asked to have as shared.
+  uint8_t replayed;   // It ran alone and repeatedly, and lasts as long as one of those runs.
+  gp_stack captured;  // The stack that put it in its graph.
 } gp_kernel;
 
 typedef struct {
@@ -49,6 +51,7 @@ typedef struct {
   gp_text name;
   int32_t stream;
   int16_t device;
+  gp_stack captured;
 } gp_transfer;
 
 // A correlation holds its back end's position in gp_backend_name() above this many bits.
@@ -82,6 +85,13 @@ typedef struct {
   int32_t thread;
   uint8_t opens;
 } gp_mark;
+
+// A call of a PyTorch operator. If it is a backward node, `forward` is the operator that made it.
+typedef struct {
+  int64_t start_ns, end_ns;
+  gp_text name, inputs, forward;
+  int32_t thread;
+} gp_operation;
 
 typedef struct {
   int64_t dropped;
@@ -219,16 +229,23 @@ void gp_range_close(uint64_t range);
 
 // A frame with no file is a marker, and its `line` says which.
 enum gp_marker {
-  GP_COLLECTION,  // The garbage collector is running.
-  GP_OWN_STACK,   // Above is where the watched code was, and below is the thread's own stack.
-  GP_OTHER_STACK  // Below is where the code of a further watch was.
+  GP_COLLECTION,   // The garbage collector is running.
+  GP_OWN_STACK,    // Above is where the watched code was, and below is the thread's own stack.
+  GP_OTHER_STACK,  // Below is where the code of a further watch was.
+  GP_MODULE,       // `function` is the class of a PyTorch module, and `object` is its address.
+  GP_BACKWARD_OF,  // `function` is the forward operator, and `object` is its stack.
+  GP_XLA_RANGE     // `function` is its title, and `object` is the text of its source locations.
 };
 
 typedef struct {
   gp_stack id, parent;
   gp_text function, file;
   int32_t line;
+  uint64_t object;
 } gp_frame;
+
+// Nodes from this id on are those of captured graphs, and last as long as the process.
+enum gp_lasting { GP_FIRST_LASTING = 0x70000000 };
 
 // Copies up to `capacity` nodes of the call tree, in order of id, and returns how many there are.
 // The tree lasts until the process has no session.
@@ -244,3 +261,19 @@ int gp_lines_watch(const char* file, void* first_root, void* second_root, void* 
 // Replaces the `coroutine` of the watch that has this root.
 int gp_lines_await(void* root, void* coroutine);
 int gp_lines_unwatch(uint64_t watch);
+
+// The stack of the calling thread, as a launch would have it.
+gp_stack gp_stack_here(void);
+
+// ---- PyTorch
+
+// Frames of this code object, which must stay alive, are followed by a marker for their `self`.
+void gp_modules_watch(void* code);
+
+// Learns this PyTorch's layouts from a probe, which torch/layout.h describes and which `send`
+// makes.
+int gp_torch_probe(const char* library, void (*send)(void));
+
+// With `links`, backward nodes are tied to their forward stacks. With `records`, which implies it,
+// each operator gets a record too. It needs a probe that succeeded.
+int gp_torch_observe(int links, int records);

@@ -3,6 +3,7 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
+#include <deque>
 #include <map>
 #include <vector>
 
@@ -11,9 +12,38 @@
 #include "core/records.h"
 #include "core/text.h"
 #include "core/utf8.h"
+#include "python/sites.h"
 
 namespace gp {
 namespace {
+
+// What the handle of a registered string points to.
+struct Registered {
+  const char* value;
+  gp_text text;
+  bool is_xlas = false;
+  gp_text locations = 0;
+};
+
+struct Registry {
+  std::mutex mutex;
+  std::map<gp_text, Registered> plain;
+  std::deque<Registered> xlas;
+};
+
+struct LastTitle {
+  Registered* title = nullptr;
+};
+
+template <class Message>
+const Registered* registered(Message) {
+  return nullptr;
+}
+
+const Registered* registered(const nvtxEventAttributes_t* event) {
+  bool is_registered = event && event->messageType == NVTX_MESSAGE_TYPE_REGISTERED;
+  return is_registered ? reinterpret_cast<const Registered*>(event->message.registered) : nullptr;
+}
 
 std::string name_of(const char* message) { return message ? message : ""; }
 
@@ -32,13 +62,13 @@ std::string name_of(const nvtxEventAttributes_t* event) {
     case NVTX_MESSAGE_TYPE_UNICODE:
       return name_of(event->message.unicode);
     case NVTX_MESSAGE_TYPE_REGISTERED:
-      return name_of(reinterpret_cast<const char*>(event->message.registered));
+      return registered(event) ? registered(event)->value : "";
     default:
       return "";
   }
 }
 
-// The handle of a domain or a registered string is its text in the string table.
+// The handle of a domain is its text in the string table.
 template <class Message>
 const void* handle_for(Message message) noexcept {
   const void* handle = nullptr;
@@ -55,14 +85,21 @@ nvtxRangeId_t start(Message message) noexcept {
 
 // Each domain nests its own ranges. A stack starts at the first range that a session recorded, so
 // pushes and pops cost almost nothing outside sessions.
-using Stacks = std::map<const void*, std::vector<uint64_t>>;
+struct Pushed {
+  uint64_t range;
+  bool is_cause;
+};
+using Stacks = std::map<const void*, std::vector<Pushed>>;
 
 template <class Message>
 int push_in(const void* domain, Message message) noexcept {
   guarded([&] {
     auto& stack = per_thread<Stacks>()[domain];
     uint64_t range = start(message);
-    if (range || !stack.empty()) stack.push_back(range);
+    const Registered* title = registered(message);
+    bool is_cause = title && title->is_xlas;
+    if (range || is_cause || !stack.empty()) stack.push_back({range, is_cause});
+    if (is_cause) sites::push_cause({GP_XLA_RANGE, title->text, title->locations});
   });
   return NVTX_NO_PUSH_POP_TRACKING;
 }
@@ -71,7 +108,8 @@ int pop_in(const void* domain) noexcept {
   guarded([&] {
     auto& stack = per_thread<Stacks>()[domain];
     if (stack.empty()) return;
-    ranges::close(stack.back());
+    ranges::close(stack.back().range);
+    if (stack.back().is_cause) sites::pop_cause();
     stack.pop_back();
   });
   return NVTX_NO_PUSH_POP_TRACKING;
@@ -82,9 +120,25 @@ int push(Message message) noexcept {
   return push_in(nullptr, message);
 }
 
+// XLA registers the title of a program or an instruction as it compiles. The next of its strings
+// that starts with a line break has the source locations (its annotation.cc).
+const Registered* enrol(const std::string& value) {
+  const gp_text text = intern(value);
+  const Registered entry{text_value(text), text,
+                         starts_with(value, "XlaModule:#") || starts_with(value, "Thunk:#")};
+  Registered*& last = per_thread<LastTitle>().title;
+  if (last && starts_with(value, "\n")) std::exchange(last, nullptr)->locations = text;
+  auto& registry = inherited<Registry>();
+  Lock lock(registry.mutex);
+  if (entry.is_xlas) return last = &registry.xlas.emplace_back(entry);
+  return &registry.plain.emplace(text, entry).first->second;
+}
+
 template <class Message>
 const void* register_in(const void*, Message message) noexcept {
-  return handle_for(message);
+  const void* handle = nullptr;
+  guarded([&] { handle = enrol(name_of(message)); });
+  return handle;
 }
 
 class Module {

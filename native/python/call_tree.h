@@ -8,7 +8,10 @@
 namespace gp::call_tree {
 
 // The node for a frame beneath `parent`, or beneath none for 0. A full tree gives the parent.
-gp_stack child(gp_stack parent, gp_text function, gp_text file, int32_t line);
+gp_stack child(gp_stack parent, gp_text function, gp_text file, int32_t line, uint64_t object = 0);
+
+// A copy of the stack that `clear` leaves alone, or 0 if there is no room for one.
+gp_stack lasting(gp_stack stack);
 
 // See gp_frames_copy.
 size_t copy(gp_frame* out, size_t capacity);

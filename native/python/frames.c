@@ -22,6 +22,7 @@ typedef PyFrameObject Frame;
 #define MAY_HAVE_LEFT(frame) ((frame)->f_gen || (frame)->f_state != FRAME_EXECUTING)
 #define FIRST_FIELD f_back
 #define FRAME_BYTES offsetof(Frame, f_blockstack)
+#define LOCALS(frame) ((frame)->f_localsplus)
 #define FUNCTION(code) ((code)->co_name)
 #define THREADS(interpreter) ((interpreter)->tstate_head)
 #else
@@ -37,6 +38,7 @@ typedef _PyInterpreterFrame Frame;
 #define MAY_HAVE_LEFT(frame) ((frame)->owner == FRAME_OWNED_BY_GENERATOR)
 #define FIRST_FIELD previous
 #define FRAME_BYTES offsetof(Frame, localsplus)
+#define LOCALS(frame) ((frame)->localsplus)
 #define FUNCTION(code) ((code)->co_qualname)
 #define THREADS(interpreter) ((interpreter)->threads.head)
 #if PY_MINOR_VERSION >= 13
@@ -156,6 +158,17 @@ INLINE uint64_t key_of(py_memory* memory, const Frame* frame, int is_root) {
              : key;
 }
 
+static const void* module_code;
+
+void py_watch_modules(const void* code) { __atomic_store_n(&module_code, code, __ATOMIC_RELAXED); }
+
+INLINE const void* module_of(py_memory* memory, const Frame* at, const void* code) {
+  uintptr_t self = 0;
+  if (code == __atomic_load_n(&module_code, __ATOMIC_RELAXED))
+    fetch(memory, LOCALS(at), &self, sizeof self);
+  return (const void*)(self & ~(uintptr_t)3);  // Python 3.14 keeps a tag there.
+}
+
 static enum py_outcome walk(py_memory* memory, const Frame* at, const void* const roots[2],
                             int only_one, py_stack* stack) {
   const Frame* passed = NULL;
@@ -170,8 +183,9 @@ static enum py_outcome walk(py_memory* memory, const Frame* at, const void* cons
     const PyCodeObject* code = code_of(&frame);
     if (code && !IS_SHIM(&frame)) {
       int is_root = code == roots[0] || code == roots[1];
-      uint64_t key = key_of(memory, &frame, is_root);
-      stack->frames[stack->size++] = (py_frame){code, INSTRUCTION(&frame), key};
+      const void* module = module_of(memory, at, code);
+      uint64_t key = key_of(memory, &frame, is_root) + ((uintptr_t)module << 7);
+      stack->frames[stack->size++] = (py_frame){code, INSTRUCTION(&frame), key, module};
       stack->key = MIX(stack->key, key);
       if (is_root || only_one) break;
     }
@@ -198,7 +212,7 @@ GP_HOT uint64_t py_stack_key(void* thread, const void* const roots[2], py_trail*
     if (size < Py_ARRAY_LENGTH(trail->addresses)) trail->addresses[size++] = &frame->FIRST_FIELD;
     if (IS_SHIM(frame) || !code) continue;
     int is_root = code == roots[0] || code == roots[1];
-    key = MIX(key, key_of(NULL, frame, is_root));
+    key = MIX(key, key_of(NULL, frame, is_root) + ((uintptr_t)module_of(NULL, frame, code) << 7));
     if (is_root) break;
   }
   trail->size = size;
@@ -280,6 +294,14 @@ int py_describe(py_memory* memory, const py_frame* frame, py_place* place) {
   }
   free(table);
   return copied;
+}
+
+int py_describe_class(py_memory* memory, const void* object, py_place* place) {
+  PyObject head;
+  const PyObject* name;
+  return fetch(memory, object, &head, sizeof head) &&
+         fetch(memory, &((PyHeapTypeObject*)head.ob_type)->ht_name, &name, sizeof name) &&
+         spell(memory, name, place->function, sizeof place->function);
 }
 
 void* py_first_thread(void) {

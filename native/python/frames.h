@@ -16,7 +16,8 @@ extern "C" {
 
 typedef struct {
   const void *code, *instruction;
-  uint64_t key;  // Differs by code object and instruction.
+  uint64_t key;        // Differs by code object, instruction and module.
+  const void* module;  // Its `self`, if it runs the code of py_watch_modules.
 } py_frame;
 
 // Innermost first. The caller owns `frames`.
@@ -75,6 +76,12 @@ enum py_outcome py_walk_one(py_memory* memory, const void* frame_object, py_stac
 
 // Returns 0 if the frame proves to be none, as after a torn read.
 int py_describe(py_memory* memory, const py_frame* frame, py_place* place);
+
+// See gp_modules_watch.
+void py_watch_modules(const void* code);
+
+// The name of an object's class, as `function`. Returns 0 if it is unreadable.
+int py_describe_class(py_memory* memory, const void* object, py_place* place);
 
 // The threads of the main interpreter, as a list that may change at any time.
 void* py_first_thread(void);

@@ -19,3 +19,5 @@ void* py_first_thread(void) { return NULL; }
 int py_read_thread(void* state, py_thread_entry* entry) { return 0; }
 int py_collects_garbage(void* thread) { return 0; }
 int py_is_gil(uintptr_t address) { return 0; }
+void py_watch_modules(const void* code) {}
+int py_describe_class(py_memory* memory, const void* object, py_place* place) { return 0; }

@@ -56,10 +56,10 @@ std::optional<gp_stack> StackReader::sample(void* thread) {
   return stack_.size ? grafted(memory_.get(), thread, *known, false) : 0;
 }
 
-gp_stack StackReader::marked(gp_stack parent, gp_marker marker) {
-  uint64_t key = key_of(kMarker, parent, marker);
+gp_stack StackReader::marked(gp_stack parent, gp_marker marker, gp_text text, uint64_t object) {
+  uint64_t key = key_of(kMarker, parent, (object << 32 | text) * 0x94D049BB133111EBu + marker);
   if (const Known& known = slot(key); known.key) return known.node;
-  gp_stack node = call_tree::child(parent, 0, 0, marker);
+  gp_stack node = call_tree::child(parent, text, 0, marker, object);
   remember({key, node, 0});
   return node;
 }
@@ -107,6 +107,11 @@ std::optional<StackReader::Known> StackReader::intern_each(py_memory* memory, co
       if (!py_describe(memory, &frame, &place)) return std::nullopt;
       gp_text file = intern(*place.file ? place.file : "<unknown>");
       known = {key, call_tree::child(path.node, intern(place.function), file, place.line), 0};
+      if (frame.module) {
+        if (!py_describe_class(memory, frame.module, &place)) return std::nullopt;
+        known.node = call_tree::child(known.node, intern(place.function), 0, GP_MODULE,
+                                      reinterpret_cast<uintptr_t>(frame.module));
+      }
       for (size_t w = 0; w < std::min(watches_->size(), kMostWatches); ++w) {
         known.watched |= uint32_t{(*watches_)[w].file == file} << w;
       }
@@ -195,8 +200,23 @@ GP_HOT void sites::prefetch() noexcept {
 GP_HOT gp_stack sites::current(bool prefetched) noexcept {
   gp_stack stack = 0;
   if (!prefetched) prefetch();
-  guarded([&] { stack = per_thread<StackReader>().own(); });
+  guarded([&] {
+    auto& reader = per_thread<StackReader>();
+    stack = reader.own();
+    for (const Cause& cause : reader.causes) {
+      stack = reader.marked(stack, cause.marker, cause.text, cause.object);
+    }
+  });
   return stack;
 }
+
+void sites::push_cause(Cause cause) { per_thread<StackReader>().causes.push_back(cause); }
+
+void sites::pop_cause() {
+  // A forked child has none of its parent's.
+  if (auto& causes = per_thread<StackReader>().causes; !causes.empty()) causes.pop_back();
+}
+
+gp_stack sites::python_only() { return per_thread<StackReader>().own(); }
 
 }  // namespace gp

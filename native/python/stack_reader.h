@@ -6,6 +6,7 @@
 
 #include "core/lifetimes.h"
 #include "python/frames.h"
+#include "python/sites.h"
 #include "python/watches.h"
 
 namespace gp {
@@ -21,7 +22,9 @@ class StackReader {
   std::optional<gp_stack> sample(void* thread);
 
   // A frame of the profiler's own making, which has no file.
-  gp_stack marked(gp_stack parent, gp_marker marker);
+  gp_stack marked(gp_stack parent, gp_marker marker, gp_text text = 0, uint64_t object = 0);
+
+  std::vector<sites::Cause> causes;
 
  private:
   struct Known {

@@ -52,7 +52,8 @@ def test_kernels_inside_the_cuda_graphs_of_torch_compile(bare_notebook, torch):
         %load_ext gpuprof_nb
     """)
     for _ in range(3):
-        profile = whole(bare_notebook.profile("for _ in range(5):\n    y = model(x)"))
+        profile = bare_notebook.profile("for _ in range(5):\n    y = model(x)")
+        assert ["capture was not seen" in note for note in faults(profile.notes)] == [True]
         kernels = profile.kernels.to_pandas().query("graph != 0")
         assert kernels.name.str.contains("triton_.*gelu").sum() == 5
         assert set(kernels.line) == {3}

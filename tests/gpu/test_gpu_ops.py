@@ -55,4 +55,5 @@ def test_torch_may_be_imported_in_the_cell_and_its_profiler_may_start_there(note
     profile = notebook.profile(f"step()\n{THEIRS}", "--ops")
     assert notebook["theirs"]["aten::mm"].self_device_time_total > 0
     assert any("torch.profiler started" in note for note in profile.notes)
+    assert rows(profile)["aten::addmm"]["kernels"] >= 2
     assert rows(notebook.profile("step()", "--ops"))["aten::addmm"]["calls"] == 2

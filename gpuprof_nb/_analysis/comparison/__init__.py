@@ -9,6 +9,7 @@ from .filters import like_for_like
 from .host import by_host
 from .kernels import by_kernel
 from .lines import by_line
+from .modules import by_module
 from .totals import totals
 
 # Clocks, caches and the placing of threads shift a whole profile, which no spread within it can
@@ -34,5 +35,6 @@ class Changes:
         lines = [each.lines(host=True) for each in both]
         self.lines = by_line([*map(on_device, lines)], cases, floor)
         self.host = by_host(both, lines)
+        self.modules = by_module(both, floor, least_ns)
         self.counters = by_counter(both, floor)
         self.notes = filter_notes + caveats(a, b, self.kernels, self.counters)

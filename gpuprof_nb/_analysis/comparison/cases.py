@@ -19,9 +19,9 @@ class Cases:
     times: Estimate
 
 
-def cases_of(work: Table, least_ns: int) -> Cases:
+def cases_of(work: Table, least_ns: int, *more: Array) -> Cases:
     """`least_ns` is how far off any run's time may be, however steady the runs look."""
-    codes, examples = case_codes(work)
+    codes, examples = case_codes(work, *more)
     durations = work._durations()
     times = estimate(codes, work["start_ns"], durations)
     # Runs that all read the same on a coarse clock are known only to within its tick.

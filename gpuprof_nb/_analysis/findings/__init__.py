@@ -5,6 +5,7 @@ from typing import TypeVar
 from gpuprof_nb._model import Profile
 from gpuprof_nb._model.runtimes import runtime_of
 from ..activity import Usage
+from ..host.merging import by_code_alone
 from ..host.times import HostTimes
 from .communication import communication_findings
 from .copies import copy_findings
@@ -37,6 +38,8 @@ def focused_findings(usage: Usage, times: HostTimes, gaps: Gaps | None = None) -
     if _profiler_made_gaps(profile):
         return ranked(found, usage.busy_ns)
     gaps = Gaps(usage) if gaps is None else gaps
+    if (merged := by_code_alone(profile)) is not profile:
+        times = HostTimes(usage.of(merged))
     idle = [each for each in idle_findings(times, gaps) if each.at_stake_ns >= _LEAST_IDLE_NS]
     return ranked(idle + found, gaps.observed_ns)
 

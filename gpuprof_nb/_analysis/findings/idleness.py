@@ -12,6 +12,7 @@ from gpuprof_nb._model.names import short_name
 from gpuprof_nb._model.runtimes import ALLOCATES, FREES, LOADS_CODE, runtime_of
 from gpuprof_nb._model.units import counted, duration
 from ..host.times import HostTimes
+from .compilers import compiler_findings
 from .finding import LOOP, Focused, bits, place
 from .gaps import LAUNCH_GAP_NS, Claim, Gaps
 from .host_causes import HostCauses
@@ -25,6 +26,7 @@ def idle_findings(times: HostTimes, gaps: Gaps) -> Iterator[Focused]:
     profile, causes = times.profile, HostCauses(times, gaps)
     first_launches = gaps.claim(np.empty(0, np.int64))
     if len(gaps):
+        yield from compiler_findings(times, gaps)
         yield from causes.of_phases()
         allocations, frees = _calls(profile, ALLOCATES), _calls(profile, FREES)
         # Without the frees, it is a caching allocator that is filling up.

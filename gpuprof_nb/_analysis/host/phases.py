@@ -8,7 +8,15 @@ from collections.abc import Mapping
 from enum import Enum
 from functools import lru_cache
 
-from gpuprof_nb._model.stacks import COLLECTION, IMPORT
+from gpuprof_nb._model.stacks import (
+    BACKWARD_OF,
+    COLLECTION,
+    COMPILED,
+    IMPORT,
+    MODULE,
+    RECOMPUTED,
+    SCOPE,
+)
 
 
 class Phase(Enum):
@@ -31,10 +39,12 @@ STEP = (Phase.FORWARD, Phase.BACKWARD, Phase.OPTIMISER)
 LOADING = (Phase.DATA, Phase.DATA_WAIT, Phase.DATA_WORKERS)
 
 # Each pattern is of "FILE:FUNCTION", with the file as it is installed and no class in the function.
+_BACKWARD = r"torch/(_tensor|autograd/__init__)\.py:(backward|grad)"
+_RECOMPUTES = r"torch/utils/checkpoint\.py:(backward|recompute_fn)"
 _ENTRIES = {
     Phase.FORWARD: r"torch/nn/modules/module\.py:_(wrapped_)?call_impl|flax/linen/module\.py:apply"
-    r"|:nn\.Module: .*",
-    Phase.BACKWARD: r"torch/(_tensor|autograd/__init__)\.py:(backward|grad)",
+    f"|:({MODULE}|{SCOPE}).*",
+    Phase.BACKWARD: rf"{_BACKWARD}|:({BACKWARD_OF}|{RECOMPUTED})",
     Phase.OPTIMISER: r"torch/(optim/.*|amp/grad_scaler)\.py:(step|zero_grad|unscale_|update)"
     r"|torch/optim/optimizer\.py:wrapper"
     r"|torch/nn/(utils/clip_grad\.py:.*|modules/module\.py:zero_grad)|optax/.*",
@@ -68,17 +78,25 @@ _PLUMBING = re.compile(
     r"|torch/optim/optimizer\.py:(_use_grad|maybe_fallback)"
     r"|.*:<(lambda|\w+(expr|comp))>"
     r"|(contextlib|functools|<frozen .*|torch/nn/modules/container)(\.py)?:.*"
-    r"|threading\.py:(_bootstrap\w*|run)|torch/_dynamo/eval_frame\.py:.*|:nn\.Module: .*"
+    r"|threading\.py:(_bootstrap\w*|run)|torch/_dynamo/eval_frame\.py:.*"
+    f"|:(({MODULE}|{SCOPE}).*|{BACKWARD_OF}|{COMPILED})"
 )
 
 
 def key_of(function: str, file: str) -> str:
-    is_named = function.startswith((f"{IMPORT} ", "nn.Module: "))
+    is_named = function.startswith((f"{IMPORT} ", MODULE, SCOPE))
     return f"{file}:{function if is_named else function.rpartition('.')[2]}"
 
 
+@lru_cache(maxsize=1 << 14)
 def is_plumbing(key: str) -> bool:
     return bool(_PLUMBING.fullmatch(key))
+
+
+@lru_cache(maxsize=1 << 14)
+def recomputes_after(outer: bool, key: str) -> bool:
+    """Whether a library's frame runs a checkpoint's forward pass again, given its caller's."""
+    return not re.fullmatch(_BACKWARD, key) if outer else bool(re.fullmatch(_RECOMPUTES, key))
 
 
 @lru_cache(maxsize=1 << 14)

@@ -10,6 +10,8 @@ import numpy as np
 from gpuprof_nb._model import Array, Text
 from gpuprof_nb._model.intervals import union
 from .. import native
+from ..frameworks import compilations
+from ..frameworks.compilations import Compilation
 
 
 @dataclass(frozen=True)
@@ -26,21 +28,25 @@ class Records:
     metrics: Array
     samples: Array
     host_runs: Array
+    operations: Array
     frames: Array
     """The call tree, as it was when the rest had been taken."""
+    compilations: tuple[Compilation, ...] = ()
+    """These come from Python."""
 
     @classmethod
     def take(cls, session: int) -> Records:
-        return cls(
-            **{name: native.take(session, name) for name in _TABLES}, frames=native.call_tree()
-        )
+        compiled = tuple(compilations.take(session))
+        tables = {name: native.take(session, name) for name in _TABLES}
+        return cls(**tables, frames=native.call_tree(), compilations=compiled)
 
     @classmethod
     def joined(cls, parts: list[Records]) -> Records:
         if len(parts) == 1:
             return parts[0]
         tables = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _TABLES}
-        return cls(**tables, frames=parts[-1].frames)
+        compiled = tuple(each for part in parts for each in part.compilations)
+        return cls(**tables, frames=parts[-1].frames, compilations=compiled)
 
     @property
     def nbytes(self) -> int:
@@ -54,7 +60,7 @@ class Records:
         return union(windows["start_ns"], windows["end_ns"])
 
 
-_TABLES = [each.name for each in fields(Records) if each.name != "frames"]
+_TABLES = [each.name for each in fields(Records) if each.name not in ("frames", "compilations")]
 
 
 def decoded(ids: Array, read: Callable[[int], str]) -> Text:

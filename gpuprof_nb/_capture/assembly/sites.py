@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gpuprof_nb._analysis.modules.places import is_model_code
 from gpuprof_nb._model import Array, Source, Table, Text
 from gpuprof_nb._model.groups import compact, distinct_in, rows_of, sum_by
 from gpuprof_nb._model.intervals import Intervals, cut_to
@@ -13,6 +14,7 @@ from gpuprof_nb._model.joining import TableSet, keep_rows
 from gpuprof_nb._model.stacks import (
     FrameKind,
     ThreadState,
+    frames_of,
     parents_of,
     stacks_of,
     with_ancestors,
@@ -21,37 +23,72 @@ from gpuprof_nb._model.stacks import (
 from gpuprof_nb._model.table import Column, concatenated, where_known
 from .. import native
 from ..frameworks.jax.waits import waiting_frames
+from ..frameworks.pytorch.modules import Modules
 from ..origin import Origin, source_lines
+from .compilations import compilation_table
 from .records import Records
 from .stacks import Stacks
 
 # No view shows a line of the user's other files that has less of the host's time, and no launch.
 _LEAST_SHOWN = 0.005
 _STATES = np.array([state.value for state in ThreadState], object)
+_CAPTURE_SHIFT = 32
+_COMPILED_UNSEEN = (
+    "Some kernels lead to their lines but not to their modules, as Inductor generated their code "
+    "before gpuprof-nb was loaded. Its cache keeps that code: restart with a new folder in "
+    "TORCHINDUCTOR_CACHE_DIR, and run %load_ext gpuprof_nb before the model compiles."
+)
+
+
+def replay_key(sites: Array, captured: Array) -> Array:
+    """One number for the stack that replayed a piece of work and the one that captured it."""
+    keys: Array = captured.astype(np.int64) << _CAPTURE_SHIFT | sites
+    return keys
 
 
 class Sites:
     def __init__(
         self,
-        sites: Array,
+        calls: Array,
         runs: Array,
         records: Records,
         origin: Origin,
         text: Callable[[int], str],
+        modules: Modules,
+        replays: Array,
     ) -> None:
-        """`sites` has the stack of each call, and `runs` the host's records."""
-        ids = np.union1d(distinct_in(sites), np.append(runs["stack"], np.uint32(0)))
-        self._stacks, self._origin = Stacks(records.frames, ids, origin, text), origin
-        rows, lines, files, inner_lines, user_rows, *_ = zip(*self._stacks.nodes, strict=True)
+        """`runs` are the host's records, and `replays` the `replay_key`s of the work in graphs."""
+        sites = calls["site"]
+        own = np.union1d(distinct_in(sites), np.append(runs["stack"], np.uint32(0)))
+        compiled = np.array([each.stack for each in records.compilations], np.uint32)
+        captures = (replays >> _CAPTURE_SHIFT).astype(np.uint32)
+        used = np.concatenate([own, compiled, captures])
+        stacks = self._stacks = Stacks(records.frames, used, origin, text, modules)
+        self._origin, self._keys = origin, np.append(own.astype(np.int64), replays)
+        nodes = [stacks[key] for key in own.tolist()]
+        for site, capture in zip(
+            replays.astype(np.uint32).tolist(), captures.tolist(), strict=True
+        ):
+            nodes.append(stacks.causes.captured(stacks[site], stacks[capture]))
+        rows, lines, files, inner_lines, user_rows, *_ = zip(*nodes, strict=True)
         self._rows, self._lines, self._inner_lines = np.array([rows, lines, inner_lines], np.int32)
         self._files, self._has_user = Text.of(files), np.array(user_rows) >= 0
         # Work that has no call asks for row -1, and gets the empty stack, which has the first id.
-        self._codes = np.append(rows_of(ids, sites), np.int32(0))
-        self._runs, self._run_codes = runs, rows_of(ids, runs["stack"])
-        self.frames = self._stacks.frames
+        self._codes = np.append(rows_of(own, sites), np.int32(0))
+        self._runs, self._run_codes = runs, rows_of(own, runs["stack"])
+        self.compilations = compilation_table(records, stacks, calls, runs)
+        self.frames = stacks.tree.table()
 
-    def columns(self, calls: Array) -> dict[str, Column]:
-        return self._columns(self._codes[calls])
+    @property
+    def notes(self) -> list[str]:
+        return [_COMPILED_UNSEEN] if self._stacks.causes.lacks_modules else []
+
+    def columns(self, calls: Array, captured: Array | None = None) -> dict[str, Column]:
+        """`captured` has, for each piece of work, the stack that put it in its graph."""
+        codes = self._codes[calls]
+        if captured is not None and len(rows := np.flatnonzero(captured)):
+            codes[rows] = rows_of(self._keys, replay_key(self._keys[codes[rows]], captured[rows]))
+        return self._columns(codes)
 
     def with_sampled_waits(self, waits: Table, host: Table) -> Table:
         """Adds the waits that only samples show, in place of the calls made for them."""
@@ -131,16 +168,22 @@ class Sites:
         shown = launching | (spent >= max(host._durations()[host["main"]].sum() * _LEAST_SHOWN, 1))
         shown |= frames._text("kind").equals(FrameKind.CELL.value) & (spent > 0)
         lines: dict[str, set[int]] = defaultdict(set)
-        for file, line in zip(frames["file"][shown], frames["line"][shown].tolist(), strict=True):
-            lines[file].add(line)
+        cell_lines = set()
+        for _, function, file, line, kind in frames_of(frames._take(shown)):
+            if kind == FrameKind.CELL:
+                cell_lines.add(line)
+            elif is_model_code(function, file, kind):
+                lines[file].add(line)
         keep_rows(tables, "frames", np.flatnonzero(launching | (spent > 0)))
 
         origin, files = self._origin, self._stacks.files
-        own = {*origin.shown, *lines.pop(files[origin.file].name, ())}
+        paths, own = files.library_paths | files.paths, {*origin.shown, *cell_lines}
         inner = {
-            name: _only(source_lines(path), lines[name])
-            for name, path in files.paths.items()
-            if name in lines
+            name: _only(
+                list(origin.lines) if paths[name] == origin.file else source_lines(paths[name]),
+                kept,
+            )
+            for name, kept in lines.items()
         }
         return Source(_only(list(origin.lines), own), origin.shown, inner)
 

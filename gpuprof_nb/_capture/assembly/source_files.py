@@ -10,6 +10,7 @@ from pathlib import Path
 
 from gpuprof_nb._model.paths import library_path
 from gpuprof_nb._model.stacks import FrameKind
+from ..frameworks.pytorch.inductor import is_generated
 from ..origin import Origin, cell_prefixes, label
 
 _PACKAGE = Path(__file__).parents[2]
@@ -19,7 +20,7 @@ _OWN = {
     for name in ("base_session", "controls", "counters", "interrupts", "sinks", "children/agent")
 }
 # Compilers write Python that nobody reads, under names that hold the user's.
-_GENERATED = re.compile(r"/(torchinductor)_[^/]*/.*")
+_GENERATED = re.compile(r"/torchinductor_[^/]*/")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class SourceFiles:
         self._files: dict[str, SourceFile] = {}
         self.paths: dict[str, str] = {}
         """Of the user's files, by name."""
+        self.library_paths: dict[str, str] = {}
 
     def __getitem__(self, path: str) -> SourceFile:
         if path not in self._files:
@@ -42,6 +44,8 @@ class SourceFiles:
             if file.kind in (FrameKind.CELL, FrameKind.USER):
                 while self.paths.setdefault(file.name, path) != path:
                     file = replace(file, name=f"{file.name}'")
+            else:
+                self.library_paths[file.name] = path
             self._files[path] = file
         return self._files[path]
 
@@ -54,8 +58,8 @@ class SourceFiles:
         if Path(path).is_relative_to(_PACKAGE):
             kind = FrameKind.PROFILER if path in _OWN else FrameKind.LIBRARY
             return SourceFile(str(Path(path).relative_to(_PACKAGE.parent)), kind)
-        if generated := _GENERATED.search(path):
-            return SourceFile(f"{generated[1]}/{Path(path).name}", FrameKind.LIBRARY)
+        if _GENERATED.search(path) or is_generated(path):
+            return SourceFile(f"torchinductor/{Path(path).name}", FrameKind.LIBRARY)
         if path.startswith("<"):
             # Some generated code is named after a file, as in "<attrs methods /home/me/a.py>".
             return SourceFile(re.sub(r"(?<![\w.])/\S*/", "", path), FrameKind.LIBRARY)

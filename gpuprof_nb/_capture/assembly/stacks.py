@@ -3,13 +3,20 @@
 import re
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
 
+import numpy as np
+
+from gpuprof_nb._analysis.host.phases import key_of, recomputes_after
 from gpuprof_nb._model import Array
 from gpuprof_nb._model.groups import rows_of
 from gpuprof_nb._model.stacks import COLLECTION, IMPORT, FrameKind, TreeBuilder, with_ancestors
 from .. import native
+from ..frameworks.pytorch import inductor
+from ..frameworks.pytorch.modules import Modules
+from ..frameworks.traces import RESUMED, TracedFrame
 from ..origin import Origin
+from .causes import Causes
+from .node import Node
 from .source_files import SourceFiles
 
 _CELL_MAGIC = re.compile(r"\s*%%\w")
@@ -18,52 +25,48 @@ _EVENT_LOOP = re.compile(r"asyncio/(base_events|events)\.py|nest_asyncio2?\.py")
 _MAGIC_BODIES = ("<timed exec>", "<timed eval>", "<magic-timeit>", "<string>")
 
 
-class Node(NamedTuple):
-    """What a stack of the collectors' becomes."""
-
-    row: int = -1
-    line: int = 0
-    inner_file: str = ""
-    inner_line: int = 0
-    user_row: int = -1
-    """That of the innermost frame of the user's."""
-    graft: "Node | None" = None
-    """What the thread's own stack was hung under, unless it is a Python thread's."""
-    importer_row: int | None = None
-    """That of the frame whose import the import system is working on."""
-    is_closed: bool = False
-    """Whether the frames beneath are of no interest."""
-
-
 class Stacks:
-    def __init__(self, raw: Array, ids: Array, origin: Origin, text: Callable[[int], str]) -> None:
-        """`ids` are the distinct stacks that the records use."""
-        self.files, self._origin, self._tree = SourceFiles(origin), origin, TreeBuilder()
+    def __init__(
+        self, raw: Array, ids: Array, origin: Origin, text: Callable[[int], str], modules: Modules
+    ) -> None:
+        """`ids` are the stacks that the records use."""
+        self.files, self._origin, self.tree = SourceFiles(origin), origin, TreeBuilder()
+        self.causes, self._modules = Causes(self.tree, self.files, modules), modules
         self._bodies: dict[str, int] = {}
         """For the code beneath a cell magic, by its file, the line before its first."""
-        text = cache(text)
-        used = rows_of(raw["id"], ids)
-        kept = raw[with_ancestors(rows_of(raw["id"], raw["parent"]), used)]
-        nodes = {0: Node()}
-        for key, parent, function, file, line in kept.tolist():
-            above = nodes.get(parent, Node())
-            nodes[key] = (
-                self._frame(above, text(function), text(file), line)
+        self.before_breaks: dict[tuple[str, int], tuple[Node, str]] = {}
+        """By the path and line of a graph break, its caller and the function that it is in."""
+        self._text, self._nodes = cache(text), {0: Node()}
+        modules.look_again()
+        for key, parent, function, file, line, subject in _used(raw, ids).tolist():
+            above = self[parent]
+            self._nodes[key] = (
+                self._frame(above, self._text(function), self._text(file), line)
                 if file
-                else self._marker(above, line)
+                else self._marker(above, key, line, self._text(function), subject)
             )
-        self.nodes = [nodes.get(key, Node()) for key in ids.tolist()]
-        self.frames = self._tree.table()
 
-    def _marker(self, above: Node, marker: int) -> Node:
-        if marker == native.constant("COLLECTION"):
-            row = self._tree.row(above.row, COLLECTION, "", 0, FrameKind.LIBRARY.value)
-            return above if above.is_closed else above._replace(row=row)
-        # A stack that lacks this session's code is there for another session.
-        if not above.line:
-            return Node()
-        is_own = marker == native.constant("OWN_STACK")
-        return above._replace(graft=above, importer_row=None, is_closed=not is_own)
+    def __getitem__(self, key: int) -> Node:
+        return self._nodes.get(key, self._nodes[0])
+
+    def _marker(self, above: Node, key: int, marker: int, text: str, subject: int) -> Node:
+        if marker in (native.constant("OWN_STACK"), native.constant("OTHER_STACK")):
+            # A stack that lacks this session's code is there for another session, or for a graph.
+            if not above.line and key < native.constant("FIRST_LASTING"):
+                return Node()
+            is_own = marker == native.constant("OWN_STACK")
+            if not above.line:
+                return above._replace(graft=above, importer_row=None) if is_own else Node()
+            return above._replace(graft=above, importer_row=None, is_closed=not is_own)
+        if above.is_closed:
+            return above
+        if marker == native.constant("MODULE"):
+            return self.causes.in_module(above, self._modules.at(subject, text, above.module))
+        if marker == native.constant("BACKWARD_OF"):
+            return self.causes.backward_of(above, text, self[subject])
+        if marker == native.constant("XLA_RANGE"):
+            return self.causes.xla_range(above, text, self._text(subject))
+        return above._replace(row=self.tree.marker(above.row, COLLECTION))
 
     def _frame(self, above: Node, function: str, path: str, line: int) -> Node:
         # Python 3.13 has a frame in the file "__init__" as it returns from a constructor.
@@ -76,25 +79,35 @@ class Stacks:
                 above = Node()
         file = self.files[path]
         if file.kind is FrameKind.PROFILER:
-            row = self._tree.row(above.user_row, "gpuprof-nb", "", 0, file.kind.value)
+            row = self.tree.row(above.user_row, "gpuprof-nb", "", 0, file.kind.value)
             return above._replace(row=row, is_closed=True)
         if path.startswith("<frozen importlib"):
             importer = above.row if above.importer_row is None else above.importer_row
-            row = self._tree.row(importer, IMPORT, "", 0, FrameKind.LIBRARY.value)
+            row = self.tree.row(importer, IMPORT, "", 0, FrameKind.LIBRARY.value)
             return above._replace(row=row, importer_row=importer)
+        if resumed := RESUMED.fullmatch(function):
+            place = path, int(resumed[2])
+            self.before_breaks.setdefault(place, (above, resumed[1]))
+            function, above = (
+                TracedFrame(*place, resumed[1]).qualified,
+                above._replace(resumed=place),
+            )
         parent = above.row
         if above.importer_row is not None and function == "<module>":
             module = re.sub(r"(/__init__)?\.py'*$", "", file.name).replace("/", ".")
             parent, function = above.importer_row, f"{IMPORT} {module}"
         if file.kind is FrameKind.LIBRARY:
-            return self._library_frame(above, parent, function, file.name, line)
+            node = self._library_frame(above, parent, function, file.name, line)
+            trace = inductor.trace_at(path, line, function)
+            return self.causes.compiled(node, trace) if trace else node
         # What called the user's code, such as IPython or a thread pool, is left out.
         if above.user_row < 0 or (file.kind is FrameKind.CELL and not above.line):
             parent = -1
-        row = self._tree.row(parent, function, file.name, line, file.kind.value)
+        row = self.tree.row(parent, function, file.name, line, file.kind.value)
+        user_call = above, function.rpartition(".")[2]
+        node = above._replace(row=row, user_row=row, importer_row=None, user_call=user_call)
         if file.kind is FrameKind.CELL:
-            return Node(row, line, user_row=row)
-        node = above._replace(row=row, user_row=row, importer_row=None)
+            return node._replace(line=line, inner_file="", inner_line=0, graft=None)
         return node._replace(inner_file=file.name, inner_line=line) if file.is_cell else node
 
     def _library_frame(self, above: Node, parent: int, function: str, file: str, line: int) -> Node:
@@ -106,8 +119,11 @@ class Stacks:
                 parent, above = above.user_row, above._replace(graft=None)
         if above.user_row < 0 and file.startswith("gpuprof_nb/_frontends/"):
             parent = -1
-        row = self._tree.row(parent, function, file, line, FrameKind.LIBRARY.value)
-        return above._replace(row=row, importer_row=None)
+        row = self.tree.row(parent, function, file, line, FrameKind.LIBRARY.value)
+        if file == "torch/_dynamo/convert_frame.py" and not above.outside_compiler:
+            above = above._replace(outside_compiler=above)
+        recomputes = recomputes_after(above.recomputes, key_of(function, file))
+        return above._replace(row=row, importer_row=None, recomputes=recomputes)
 
     def _offset_of_body(self, above: Node, function: str, path: str) -> int | None:
         """A cell magic compiles the rest of the cell anew, under another name."""
@@ -126,3 +142,16 @@ class Stacks:
 
     def _text_of(self, line: int) -> str:
         return self._origin.lines[line - 1] if 0 < line <= len(self._origin.lines) else ""
+
+
+def _used(raw: Array, ids: Array) -> Array:
+    """The nodes of these stacks, and of the forward stacks that they refer to."""
+    parents = rows_of(raw["id"], raw["parent"])
+    links = (raw["file"] == 0) & (raw["line"] == native.constant("BACKWARD_OF"))
+    kept, rows = np.zeros(len(raw), bool), rows_of(raw["id"], ids)
+    while len(rows):
+        new = with_ancestors(parents, rows) & ~kept
+        kept |= new
+        rows = rows_of(raw["id"], raw["object"][new & links].astype(ids.dtype))
+    found: Array = raw[kept]
+    return found

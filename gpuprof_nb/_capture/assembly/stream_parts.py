@@ -48,12 +48,14 @@ def split_ready(records: Records, time_ns: int, earlier_ns: int) -> tuple[Record
         "kernels": waiting(records.kernels),
         "transfers": waiting(records.transfers),
         "marks": ~np.isin(marks["id"], closed),
+        "operations": records.operations["start_ns"] >= time_ns,
         "host_runs": records.host_runs["start_ns"] >= time_ns,
         "metrics": records.metrics["time_ns"] >= time_ns,
     }
     ready = replace(records, **{name: getattr(records, name)[~rows] for name, rows in held.items()})
     rest = replace(records, **{name: getattr(records, name)[rows] for name, rows in held.items()})
-    return ready, replace(rest, notes=records.notes[:0], windows=_merged(records.windows))
+    windows = _merged(records.windows)
+    return ready, replace(rest, notes=records.notes[:0], windows=windows, compilations=())
 
 
 def _merged(windows: Array) -> Array:

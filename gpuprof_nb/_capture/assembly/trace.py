@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,14 +18,22 @@ from .. import native
 from ..backends import BACKENDS, linked_calls
 from ..backends.base import Trace
 from ..backends.counter_sets import Counter
+from ..frameworks.pytorch.modules import Modules
 from ..native import backend_of
 from ..options import ALL_CALLS, LAUNCH_CALLS, Options
 from ..origin import Origin
+from .compilations import compilation_ranges
 from .measurements import counter_table, metric_table
+from .ranges import in_one_table, marked_ranges, operator_ranges, with_module_ranges
 from .records import Records, decoded
-from .sites import Sites
+from .sites import Sites, replay_key
 
 _CUT_SHORT = "The wait for the device was cut short"
+_UNSEEN_CAPTURE = (
+    "Some kernels ran in a CUDA graph whose capture was not seen, so they have only the line that "
+    "replayed it. Capture it in a profiled cell or session. With PyTorch, CuPy or JAX, and CUDA "
+    "12.6 or later, any cell after %load_ext gpuprof_nb will do."
+)
 _NO_CALL = -1
 _FEW_SAMPLES = 10
 
@@ -47,12 +55,14 @@ class Capture:
     resource_calls: frozenset[str] = frozenset()
     main_thread: int = 0
     """The kernel's id of the thread that started the session."""
+    modules: Modules = field(default_factory=Modules)
     explains_emptiness: bool = True
     """Not where this is only a part of what a session collected."""
 
 
 def assemble(capture: Capture) -> Profile:
-    return _Assembly(capture).profile()
+    profile = _Assembly(capture).profile()
+    return replace(profile, ranges=with_module_ranges(profile)) if capture.options.ops else profile
 
 
 class _Assembly:
@@ -65,7 +75,24 @@ class _Assembly:
         runs = (
             self.records.host_runs if self.options.host_interval_ns else self.records.host_runs[:0]
         )
-        self.sites = Sites(self.calls["site"], runs, self.records, capture.origin, capture.text)
+        self.sites = Sites(
+            self.calls,
+            runs,
+            self.records,
+            capture.origin,
+            capture.text,
+            capture.modules,
+            self._replays(),
+        )
+
+    def _replays(self) -> Array:
+        keys = [np.empty(0, np.int64)]
+        for work in (self.records.kernels, self.records.transfers):
+            if len(rows := np.flatnonzero(work["captured"])):
+                calls = self._launch_rows(work["correlation"][rows])
+                sites = np.append(self.calls["site"], np.uint32(0))[calls]
+                keys.append(np.unique(replay_key(sites, work["captured"][rows])))
+        return np.unique(np.concatenate(keys))
 
     def profile(self) -> Profile:
         kernels, kernel_calls = self._work("kernels", (*LAUNCH_SHAPE, "graph", "replayed"))
@@ -103,7 +130,7 @@ class _Assembly:
 
         kernels = with_occupancy(kernels, devices)
         notes += occupancy_notes(kernels, devices)
-        notes += self._unserved_modes(devices)
+        notes += [*self._unserved_modes(devices), *self.sites.notes, *self._unseen_captures()]
 
         listed = self._listed_calls()
         ends, synchronises = self.calls["end_ns"], self._has_role("WAITS")
@@ -122,6 +149,7 @@ class _Assembly:
             "windows": Table(dict(zip(("start_ns", "end_ns"), self.windows, strict=True))),
             "frames": self.sites.frames,
             "host": host,
+            "compilations": self.sites.compilations,
         }
         source = self.sites.finished(tables)
         return Profile(
@@ -162,7 +190,7 @@ class _Assembly:
             "device": compact(work["device"].astype(np.int32)),
             "stream": work["stream"],
             "correlation": work["correlation"],
-            **self.sites.columns(calls),
+            **self.sites.columns(calls, work["captured"]),
             **{name: _measured(work[name]) for name in sizes},
         }
         return Table(columns), calls
@@ -208,24 +236,23 @@ class _Assembly:
         return table._with(layer=native.layers_of(calls))
 
     def _ranges(self) -> Table:
-        """The ranges that opened in the session's windows. One still open ends with the session."""
-        marks = self.records.marks
-        if len(marks) == 0:
-            return TABLES["ranges"].empty
-        opens = marks[(marks["opens"] != 0) & contains(*self.windows, marks["time_ns"])]
-        opens = opens[np.lexsort((opens["id"], opens["time_ns"]))]
-        closes = marks[marks["opens"] == 0]
-        _, opened, closed = np.intersect1d(opens["id"], closes["id"], return_indices=True)
-        ends = np.full(len(opens), self.capture.end_ns, np.int64)
-        ends[opened] = np.minimum(closes["time_ns"][closed], self.capture.end_ns)
-        return Table(
-            {
-                "name": decoded(opens["name"], self.capture.text),
-                "start_ns": opens["time_ns"],
-                "end_ns": ends,
-                "thread": opens["thread"],
-            }
+        records, text = self.records, self.capture.text
+        # Another session may be the one that asked for operators.
+        operations = records.operations if self.options.ops else records.operations[:0]
+        return in_one_table(
+            [
+                marked_ranges(records.marks, self.windows, self.capture.end_ns, text),
+                compilation_ranges(self.sites.compilations),
+                operator_ranges(operations, self.windows, self.sites.compilations, text),
+            ]
         )
+
+    def _unseen_captures(self) -> list[str]:
+        kernels = self.records.kernels
+        unseen = kernels[(kernels["graph"] != 0) & (kernels["captured"] == 0)]
+        is_cudas = np.array(native.backend_names())[backend_of(unseen["correlation"])] == "cuda"
+        ours = np.append(self.own_calls, False)[self._launch_rows(unseen["correlation"])]
+        return [_UNSEEN_CAPTURE] if (is_cudas & ours).any() else []
 
     def _devices(self, *tables: Table) -> list[Device]:
         used = set()

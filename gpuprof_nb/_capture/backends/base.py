@@ -57,6 +57,9 @@ class Backend:
     no_samples_hint = ""
     """A further reason why a session may have no PC samples."""
 
+    def serve_shell(self, shell: object) -> None:
+        """Starts what it does between the profiled cells of this IPython shell."""
+
     def arm(self) -> None:
         """Cheap steps that work best before the runtime starts. `%load_ext` takes them."""
 

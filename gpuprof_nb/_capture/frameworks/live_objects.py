@@ -2,11 +2,17 @@
 
 import gc
 import sys
+from itertools import chain, compress, starmap, tee
 from typing import Any
 
 
 def instances(module: str, *classes: str) -> list[Any]:
     names = getattr(sys.modules.get(module), "__dict__", {})
-    kinds = tuple(names[name] for name in classes if name in names)
-    # isinstance would read `__class__`, which runs code in lazy modules and proxies.
-    return [each for each in gc.get_objects() if issubclass(type(each), kinds)] if kinds else []
+    kinds = [names[name] for name in classes if name in names]
+    for kind in kinds:
+        kinds += type.__subclasses__(kind)
+    if not kinds:
+        return []
+    # No Python runs while all objects are held, as another thread could then not finish a tuple.
+    objects, again = tee(chain.from_iterable(starmap(gc.get_objects, [()])))
+    return list(compress(objects, map({*map(id, kinds)}.__contains__, map(id, map(type, again)))))

@@ -57,7 +57,7 @@ def _repaired(text: bytes, kind: type[_T]) -> _T:
 
 
 def call_correlations(texts: Sequence[Any]) -> Array:
-    return _integers([call.correlation for call in decoded(texts, _Call)])
+    return integers([call.correlation for call in decoded(texts, _Call)])
 
 
 def work_details(texts: Sequence[Any]) -> tuple[Array, Array]:
@@ -67,12 +67,12 @@ def work_details(texts: Sequence[Any]) -> tuple[Array, Array]:
         [
             _shapes([item.grid for item in work]),
             _shapes([item.block for item in work]),
-            _integers([item.registers for item in work]),
-            _integers([item.shared_bytes for item in work]),
-            _integers([item.size if item.bytes == UNKNOWN else item.bytes for item in work]),
-            _integers([item.device for item in work]),
-            _integers([item.stream for item in work]),
-            _integers([item.graph for item in work]),
+            integers([item.registers for item in work]),
+            integers([item.shared_bytes for item in work]),
+            integers([item.size if item.bytes == UNKNOWN else item.bytes for item in work]),
+            integers([item.device for item in work]),
+            integers([item.stream for item in work]),
+            integers([item.graph for item in work]),
         ]
     )
     for row, item in enumerate(work):
@@ -81,7 +81,7 @@ def work_details(texts: Sequence[Any]) -> tuple[Array, Array]:
     ids = [
         item.correlation_id if item.correlation == UNKNOWN else item.correlation for item in work
     ]
-    return _integers(ids), details
+    return integers(ids), details
 
 
 @lru_cache(4096)
@@ -98,7 +98,7 @@ def _xla_sizes(text: str) -> tuple[int, ...]:
     )
 
 
-def _integers(values: list[Any]) -> Array:
+def integers(values: list[Any]) -> Array:
     try:
         return np.fromiter(values, np.int64, len(values))
     except (TypeError, ValueError, OverflowError):

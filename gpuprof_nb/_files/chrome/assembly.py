@@ -86,18 +86,20 @@ class Assembly:
             self._launches(calls, each) for each in (kernels, transfers)
         )
         threads = self._threads(calls, ranges)
+        spans = Table(self._spans(ranges) | {"thread": threads[slices.kind[ranges]]})
+        spans, makers = self.gathered.operators.added_to(spans, ranges)
         tables = {
             "kernels": self._work(kernels, backend) | self._shapes(kernels, kernel_calls),
             "transfers": self._work(transfers, backend)
             | {"bytes": where_known(self._size("bytes", transfers, transfer_calls))},
             "calls": self._calls(calls, threads),
-            "ranges": self._spans(ranges) | {"thread": threads[slices.kind[ranges]]},
+            "ranges": spans._columns,
             "metrics": self._metrics(backend),
         }
         python = ranges[self._each(ranges, lambda kind: kind.category == python_stacks.CATEGORY)]
         if len(python):
             events = Table(self._spans(python) | {"thread": threads[slices.kind[python]]})
-            tables = python_stacks.with_stacks(tables, events)
+            tables = python_stacks.with_stacks(tables, events, makers)
         used = np.union1d(*(np.asarray(tables[t]["device"]) for t in ("kernels", "transfers")))
         devices = devices_of(self.properties.get("deviceProperties"), backend, used.tolist())
         notes = self.faults.notes() + ([_SYCL_NOTE] if sycl else [])

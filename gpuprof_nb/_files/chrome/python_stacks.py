@@ -3,13 +3,23 @@
 import math
 import re
 import sys
+from functools import cache
 
 import numpy as np
 
-from gpuprof_nb._model import Table, Text
+from gpuprof_nb._analysis.host.phases import key_of, recomputes_after
+from gpuprof_nb._model import Array, Table, Text
 from gpuprof_nb._model.groups import distinct_in, rows_of
+from gpuprof_nb._model.intervals import innermost
 from gpuprof_nb._model.paths import library_path
-from gpuprof_nb._model.stacks import FrameKind, ThreadState, TreeBuilder, stacks_of
+from gpuprof_nb._model.stacks import (
+    BACKWARD_OF,
+    FrameKind,
+    ThreadState,
+    TreeBuilder,
+    frames_of,
+    stacks_of,
+)
 from gpuprof_nb._model.table import concatenated, where_known
 from ..imported import Columns
 
@@ -18,8 +28,11 @@ _FUNCTION = re.compile(r"(.*)\((\d{1,9})\): (.*)", re.DOTALL)
 _BUILT_IN = re.compile(r"<built-in \w+ (\w+)(?: of (\w+) object)?.*", re.DOTALL)
 
 
-def with_stacks(tables: dict[str, Columns], events: Table) -> dict[str, Columns]:
-    """`events` has a `name`, `start_ns`, `end_ns` and `thread` for each call of a function."""
+def with_stacks(tables: dict[str, Columns], events: Table, makers: Array) -> dict[str, Columns]:
+    """`events` has a `name`, `start_ns`, `end_ns` and `thread` for each call of a function.
+
+    `makers` has, for each range of a backward node, the row of the operator that made it.
+    """
     tree, frames = TreeBuilder(), [*map(_frame, events._text("name").values)]
     threads = distinct_in(events["thread"]).tolist()
     spans = {
@@ -30,14 +43,11 @@ def with_stacks(tables: dict[str, Columns], events: Table) -> dict[str, Columns]
     launches = [np.count_nonzero(calls["thread"] == thread) for thread in threads]
     main = max(zip(launches, [len(spans[thread]) for thread in threads], threads, strict=True))[2]
 
-    stacks = np.full(len(calls), -1, np.int32)
-    # A thread that runs no Python, such as autograd's, works for the main one.
-    for thread, rows in [*((each, calls["thread"] == each) for each in threads), (main, None)]:
-        rows = stacks < 0 if rows is None else rows
-        own, times = spans[thread], calls["start_ns"][rows]
-        latest = np.searchsorted(own["start_ns"], times, "right") - 1
-        inside = times < np.append(own["end_ns"], np.iinfo(np.int64).min)[latest]
-        stacks[rows] = np.where(inside, np.append(stacks_of(own), -1)[latest], -1)
+    ranges, stacks = Table(tables["ranges"]), _stacks_of(calls, spans, main)
+    nodes = np.flatnonzero(makers >= 0)
+    operators = ranges._take(makers[nodes])
+    causes = zip(_stacks_of(operators, spans, main).tolist(), operators["name"], strict=True)
+    stacks = _with_causes(tree, calls._with(stack=stacks), ranges._take(nodes), [*causes])
     found = {"calls": tables["calls"] | {"stack": where_known(stacks)}}
     for name in ("kernels", "transfers"):
         ids = Table(tables[name])["correlation"]
@@ -59,6 +69,42 @@ def with_stacks(tables: dict[str, Columns], events: Table) -> dict[str, Columns]
     )
     host = host._take(np.argsort(host["start_ns"], kind="stable"))
     return tables | found | {"frames": tree.table()._columns, "host": host._columns}
+
+
+def _stacks_of(events: Table, spans: dict[int, Table], main: int) -> Array:
+    stacks = np.full(len(events), -1, np.int32)
+    # A thread that runs no Python, such as autograd's, works for the main one.
+    for thread, rows in [*((each, events["thread"] == each) for each in spans), (main, None)]:
+        rows = stacks < 0 if rows is None else rows
+        own, times = spans[thread], events["start_ns"][rows]
+        latest = np.searchsorted(own["start_ns"], times, "right") - 1
+        inside = times < np.append(own["end_ns"], np.iinfo(np.int64).min)[latest]
+        stacks[rows] = np.where(inside, np.append(stacks_of(own), -1)[latest], -1)
+    return stacks
+
+
+def _with_causes(
+    tree: TreeBuilder, calls: Table, nodes: Table, causes: list[tuple[int, str]]
+) -> Array:
+    """The calls' stacks. One made by a backward node goes on with that node's forward stack."""
+    stacks, frames = np.array(calls["stack"]), tree.table()
+    recomputes = [False]
+    for row, (parent, function, file, *_) in enumerate(frames_of(frames) if causes else ()):
+        recomputes.insert(row, recomputes_after(recomputes[parent], key_of(function, file)))
+
+    @cache
+    def grafted(stack: int, forward: int, operator: str) -> int:
+        if forward < 0 or recomputes[stack]:
+            return stack
+        return tree.marker(tree.graft(stack, BACKWARD_OF, forward), operator)
+
+    for thread in distinct_in(nodes["thread"]):
+        own, rows = (np.flatnonzero(each["thread"] == thread) for each in (nodes, calls))
+        inner = innermost(nodes["start_ns"][own], nodes["end_ns"][own], calls["start_ns"][rows])
+        rows, inner = rows[inner >= 0], own[inner[inner >= 0]]
+        pairs = zip(stacks[rows].tolist(), inner.tolist(), strict=True)
+        stacks[rows] = [grafted(stack, *causes[node]) for stack, node in pairs]
+    return stacks
 
 
 def _innermost(events: Table, frames: list[tuple[str, str, int, str]], tree: TreeBuilder) -> Table:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuprof_nb._model import Array
 from .arguments import DETAILS, UNKNOWN, call_correlations, decoded, work_details
+from .operators import OPERATOR_CATEGORIES, OperatorArguments
 from .parsing.events import FLOW_PHASES, Event, label
 from .parsing.faults import Fault, Faults
 from .parsing.times import NO_TIME, durations, number, timestamps
@@ -34,6 +35,7 @@ class _Need(IntEnum):
     CORRELATION = 1
     DETAILS = 2
     NO_SLICE = 3
+    OPERATOR = 4
 
 
 class _Codes(dict[tuple[Any, ...], int]):
@@ -52,6 +54,8 @@ class _Codes(dict[tuple[Any, ...], int]):
 def _need(phase: str, category: str, name: str) -> _Need:
     if phase not in ("X", "B"):
         return _Need.TIMES if phase == "E" else _Need.NO_SLICE
+    if category in OPERATOR_CATEGORIES:
+        return _Need.OPERATOR
     role = role_of(category, name)
     # XLA gives no category, and on ROCm the call has the sizes that its work lacks.
     if role in (Role.KERNEL, Role.TRANSFER) or not category or name.startswith("hip"):
@@ -83,10 +87,11 @@ class Gathered:
         self.readings: list[tuple[str, int, str, float]] = []
         """The name, time, pid and value of each counter event's series."""
         self.has_flows = False
+        self.operators = OperatorArguments()
         self._faults, self._codes = faults, _Codes()
         self._columns = [[np.empty(0, kind)] for kind in "iqqqi"]
         self._details = [np.full((len(DETAILS), 1), UNKNOWN)]
-        self._detailed = 1
+        self._detailed, self._count = 1, 0
 
     def add(self, batch: list[Event]) -> None:
         events = [event for event in batch if event.ph not in FLOW_PHASES]
@@ -114,6 +119,9 @@ class Gathered:
             detail[rows] = (np.cumsum(known) + self._detailed - 1) * known
             self._details.append(details[:, known])
             self._detailed += int(known.sum())
+        if len(rows := np.flatnonzero(need == _Need.OPERATOR)):
+            self.operators.add(rows + self._count, [events[row] for row in rows.tolist()])
+        self._count += len(events)
         for parts, part in zip(self._columns, (kind, start, end, correlation, detail), strict=True):
             parts.append(part)
 

@@ -18,6 +18,7 @@ from IPython.core.magic import (
 
 from gpuprof_nb._capture import backends
 from gpuprof_nb._capture.base_session import BaseSession
+from gpuprof_nb._capture.frameworks.hooks import hook_compilers
 from gpuprof_nb._capture.interrupts import Block
 from gpuprof_nb._capture.options import Options
 from gpuprof_nb._capture.session import session_for
@@ -181,6 +182,9 @@ def register(shell: InteractiveShell) -> None:
     transformers.append(magics.rewrite)
     register_completion(shell)
     backends.arm()
+    for backend in backends.BACKENDS.values():
+        backend.serve_shell(shell)
+    hook_compilers()
 
 
 def _parses(source: str) -> bool:

@@ -76,6 +76,14 @@ def table_sections(comparison: Changes, palette: Mapping[str, str]) -> list[Sect
     found = [
         section("Line", ["At", *times, "Noise", "Waited"], lines, _line, "lines"),
         section(
+            "Module",
+            ["Own time", "Change", "Noise"],
+            _busy(comparison.modules),
+            _module,
+            "modules",
+            _LISTED,
+        ),
+        section(
             "Kernel",
             [*times, "Per run", "Change", "Noise"],
             kernels._take(status == "both"),
@@ -182,6 +190,19 @@ def _line(row: Values) -> _Row:
         work[2:] = row["status"], ""
     label = clipped(row["source"], _SOURCE_WIDTH) or "(no line)"
     return _Row(label, [place, *work, waited], trend=_trend(row, "total_change"))
+
+
+def _busy(modules: Table) -> Table:
+    return modules._take((modules["own_a_ns"] > 0) | (modules["own_b_ns"] > 0))
+
+
+def _module(row: Values) -> _Row:
+    times = _arrow(*(duration(ns) if (ns := row[f"own_{side}_ns"]) else MISSING for side in "ab"))
+    rest = (
+        [signed(row["own_change"]), _noise(row)] if row["status"] == "both" else [row["status"], ""]
+    )
+    label = clipped(row["path"] + (f" ({row['type']})" if row["type"] else ""), _SOURCE_WIDTH)
+    return _Row(label, [times, *rest], trend=_trend(row, "own_change"))
 
 
 def _notable(host: Table) -> Table:

@@ -7,13 +7,13 @@ from gpuprof_nb._model import Profile, Table
 from gpuprof_nb._model.device import device_names, device_word
 from gpuprof_nb._model.groups import distinct_in
 from gpuprof_nb._model.intervals import length, union_of
-from gpuprof_nb._model.names import short_names
+from gpuprof_nb._model.names import clipped, short_names
 from gpuprof_nb._model.units import REPLAYED, SEPARATOR, counted, duration, listed, percent
 from ..markdown import prose
 from ..report import Report
 from ..section import Blocks, Section
 
-_MOSTLY = 0.9
+_MOSTLY, _CODE_WIDTH = 0.9, 60
 
 
 @dataclass(frozen=True)
@@ -21,18 +21,18 @@ class Headline(Section, place=10):
     template = "sections/headline.html"
     line: str
     costliest: str = ""
+    model: str = ""
 
     @classmethod
     def of(cls, report: Report) -> "Headline":
-        return cls(
-            _line(report), costliest_phrase(report.summary, report.lines, report.profile.kernels)
-        )
+        costliest = costliest_phrase(report.summary, report.lines, report.profile.kernels)
+        return cls(_line(report), costliest, _model_phrase(report))
 
     def text(self) -> Blocks:
-        return [[self.line, *filter(None, [self.costliest])]]
+        return [[self.line, *filter(None, [self.costliest, self.model])]]
 
     def markdown(self) -> list[str]:
-        return [f"**{prose(self.line)}**", *filter(None, [prose(self.costliest)])]
+        return [f"**{prose(self.line)}**", *filter(None, map(prose, [self.costliest, self.model]))]
 
     @classmethod
     def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:
@@ -50,7 +50,18 @@ def _line(report: Report) -> str:
         parts.append(f"{replayed:,} replayed{REPLAYED}")
     if waited := length(union_of(profile._waits)):
         parts.append(f"waited {duration(waited)}")
+    if (share := report.model.utilisation(report.observed_ns)) is not None:
+        parts.append(f"model FLOP utilisation {percent(share)}")
     return SEPARATOR.join([*parts, *device_phrase(profile)])
+
+
+def _model_phrase(report: Report) -> str:
+    if not len(lines := report.model.lines):
+        return ""
+    (line,) = lines._take(slice(1))._rows()
+    place = f"{line['function']} in {line['file']}, line {line['line']}"
+    code = f"{clipped(line['source'], _CODE_WIDTH)} " if line["source"] else ""
+    return f"Costliest line of the model: {code}({duration(line['own_ns'])}, {place})"
 
 
 def device_phrase(profile: Profile) -> list[str]:

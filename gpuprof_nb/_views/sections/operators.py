@@ -1,22 +1,34 @@
-"""The tables of device time by PyTorch operator and module."""
+"""The tables of device time by PyTorch operator, and of the rates of those that have FLOPs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from gpuprof_nb._analysis.operators import has_operators
-from gpuprof_nb._model import Profile
-from gpuprof_nb._model.units import duration, percent
-from ..grid import Column, Grid, GridSection, named_range
+import numpy as np
+
+from gpuprof_nb._analysis.flops.formulas import ATTENTION
+from gpuprof_nb._analysis.operators import by_shapes, has_operators
+from gpuprof_nb._model import Profile, Table
+from gpuprof_nb._model.names import clipped
+from gpuprof_nb._model.units import duration, percent, quantity
+from ..grid import Column, Grid, GridSection, Label, named_range
 from ..report import Report
 
-_MOST = {"operator": 12, "module": 8}
-_NAME_WIDTH = 60
-_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
+_MOST, _MOST_OTHERS, _NAME_WIDTH, _SHAPES_WIDTH = 12, 8, 60, 90
+_Columns = Mapping[str, tuple[str, Callable[[float], str]]]
+_TIMES: _Columns = {
     "Own": ("gpu_ns", duration),
     "Share": ("share", percent),
     "With inner": ("total_gpu_ns", duration),
+    "Its backward": ("backward_ns", duration),
     "Calls": ("calls", "{:,}".format),
     "Kernels": ("kernels", "{:,}".format),
+}
+_RATES: _Columns = {
+    "Time": ("total_gpu_ns", duration),
+    "Calls": ("calls", "{:,}".format),
+    "Rate": ("flops_per_s", lambda rate: quantity(rate, "flop/s")),
+    "Dense peak": ("peak_flops_per_s", lambda rate: quantity(rate, "flop/s")),
+    "Of peak": ("of_peak", percent),
 }
 
 
@@ -27,19 +39,62 @@ class Operators(GridSection, place=60):
     def of(cls, report: Report) -> "Operators | None":
         if not has_operators(report.profile):
             return None
-        whole, grids = report.profile.operators(), []
-        for kind, most in _MOST.items():
-            if len(rows := whole._take(whole["kind"] == kind)._take(slice(most))):
-                labels = [named_range(name, _NAME_WIDTH) for name in rows["name"]]
-                columns = [
-                    Column(heading, [*map(spell, rows[name])])
-                    for heading, (name, spell) in _COLUMNS.items()
-                ]
-                grids.append(Grid(kind.capitalize(), labels, columns))
-        return cls(grids) if grids else None
+        whole = report.profile.operators()
+        # An operator that only calls another would crowd out those that do the work.
+        works = (whole["gpu_ns"] > 0) | (np.ma.filled(whole["backward_ns"], 0) > 0)
+        grids = [_times("Operator", whole._take((whole["kind"] == "operator") & works), _MOST)]
+        if not len(report.model.modules):
+            grids.append(_times("Module", whole._take(whole["kind"] == "module"), _MOST_OTHERS))
+        rates = Table({})
+        if len(report.model.flops.calls):
+            rates = by_shapes(report.profile, report.model.flops)
+            rates = rates._take(~np.ma.getmaskarray(rates["flops"]))
+            grids.append(_rates(rates._take(np.argsort(-rates["total_gpu_ns"], kind="stable"))))
+        grids = [grid for grid in grids if grid.labels]
+        return cls(grids, _caption(rates) if rates.columns else "") if grids else None
 
     @classmethod
     def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:
         return {
             "operators": profile.operators()._rows() if report and has_operators(profile) else []
         }
+
+
+def _times(subject: str, table: Table, most: int) -> Grid:
+    rows = table._take(slice(most))
+    return Grid(
+        subject, [named_range(name, _NAME_WIDTH) for name in rows["name"]], _columns(rows, _TIMES)
+    )
+
+
+def _rates(table: Table) -> Grid:
+    rows = table._take(slice(_MOST_OTHERS))
+    labels = [
+        Label(
+            f"{clipped(name, _NAME_WIDTH)} {clipped(shapes, _SHAPES_WIDTH)}",
+            leads_to=f"range {name}",
+        )
+        for name, shapes in zip(rows["name"], rows["shapes"], strict=True)
+    ]
+    rows = rows._with(of_peak=rows["flops_per_s"] / rows["peak_flops_per_s"])
+    return Grid("Operator and inputs", labels, _columns(rows, _RATES))
+
+
+def _columns(rows: Table, wanted: _Columns) -> list[Column]:
+    columns = (
+        Column(heading, [spell(value) if value else "" for value in rows[name].tolist()])
+        for heading, (name, spell) in wanted.items()
+    )
+    return [column for column in columns if any(column.cells)]
+
+
+def _caption(rates: Table) -> str:
+    remarks = ["operators(shapes=True) has them all."]
+    if rates._named(ATTENTION).any():
+        remarks.append(
+            "Attention is counted in full, as what a mask skips is not known. With a causal one "
+            "its true rate is about half."
+        )
+    if np.ma.is_masked(rates["peak_flops_per_s"]):
+        remarks.append("A peak is missing where none is known for this device and number format.")
+    return " ".join(remarks)

@@ -17,6 +17,7 @@ from ..counter_sets import Counter
 from ..module_code import ModuleCode
 from . import counters, cupti, permission
 from .first_launches import first_launch_notes
+from .graph_watch import GraphWatch
 
 _NO_BINARY = (
     "CUPTI did not give the binary of some sampled kernels, so they have no source or "
@@ -32,6 +33,12 @@ class Cuda(Backend):
         *("cuMemFree", "cuMemFreeHost", "cuLibraryLoadData", "cuLibraryLoadFromFile"),
         *("cuModuleLoad", "cuModuleLoadData", "cuModuleLoadDataEx", "cuModuleLoadFatBinary"),
     )
+
+    def __init__(self) -> None:
+        self._graphs = GraphWatch(self)
+
+    def serve_shell(self, shell: object) -> None:
+        self._graphs.serve_shell(shell)
 
     def arm(self) -> None:
         # A library reads this once, at its first NVTX call, so it stays set between sessions.
@@ -50,6 +57,7 @@ class Cuda(Backend):
     def before_start(self) -> None:
         # If PyTorch finds CUPTI taken on its first use, it never profiles the GPU in that process.
         torch_profiler.before_it_starts(self._let_go)
+        self._graphs.install()
         rival = running_profiler()
         if not rival and native.ask(self.name, "subscribe") == "reclaimable":
             torch_profiler.reclaim_cupti(lambda: native.ask(self.name, "subscribe") == "ours")

@@ -12,6 +12,7 @@ import numpy as np
 from gpuprof_nb._model import Profile, Source, Table
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.names import clipped
+from gpuprof_nb._model.stacks import CompileKind
 from gpuprof_nb._model.table_display import aligned
 from gpuprof_nb._views import colours
 from gpuprof_nb._views.report import Report
@@ -50,7 +51,9 @@ class AnnotatedSource(Section, place=20):
             reached = Expansion(report.by_phase).of
         else:
             reached = partial(_inner_lines, profile._source, report.sites)
-        rows = annotate(profile._source, report.lines, reached)
+        rows = annotate(
+            profile._source, report.lines, lambda line: reached(line) + _compiled(report, line)
+        )
         return cls(rows, device_word(profile.devices)) if rows else None
 
     @classmethod
@@ -139,6 +142,17 @@ def _unfolded(numbers: list[int], costly: list[int]) -> set[int]:
         return set(numbers)
     # The line before is often the `for` or `with` that explains a costly one.
     return {*costly, *(line - 1 for line in costly[: _UNFOLDED_LINES // 2])}
+
+
+def _compiled(report: Report, line: int) -> list[Reached]:
+    """First compilations are among the phases."""
+    own = [
+        each for each in report.compiled if each.line == line and each.kind is not CompileKind.FIRST
+    ]
+    return [
+        Reached(1, each.said(report.tree), Cost(host_ns=each.spent_ns), f"line {line}")
+        for each in own[:_INNER_LINES]
+    ]
 
 
 def _inner_lines(source: Source, sites: Table, line: int) -> list[Reached]:

@@ -39,7 +39,7 @@ def assembled():
     lines = SAMPLE["cell"].splitlines()
     return assemble(
         Capture(
-            records=Records(*map(records, Records.__dataclass_fields__)),
+            records=Records(*map(records, [*Records.__dataclass_fields__][:-1])),
             options=Options(),
             origin=Origin("<cell>", [], lines, range(1, len(lines) + 1)),
             start_ns=SAMPLE["windows"]["start_ns"][0],
@@ -57,7 +57,8 @@ def test_forward_backward_and_graph_kernels_are_on_their_lines(profile):
     assert lines["line"].tolist() == [3, 4, 5, 6]
     assert lines["kernels"].tolist() == [4, 9, 2, 0]
     assert lines["transfers"].tolist() == [2, 1, 0, 1]
-    assert (profile.dropped, profile.notes) == (0, [])
+    assert profile.dropped == 0
+    assert ["capture was not seen" in note for note in profile.notes] == [True]
     assert profile.ranges["name"].tolist() == ["forward"]
 
 

@@ -1,0 +1,75 @@
+"""The FLOPs of one call of an operator, from its inputs. A multiply and an add are two.
+
+Attention is counted in full, as its inputs do not tell how much a mask lets it skip.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from math import prod
+
+Shape = Sequence[int]
+
+_INPUT = re.compile(r"(?:(\w+)\[|\()([\d,-]*)[\])]|(-?\d+)|\S+")
+ATTENTION = re.compile(r"^aten::_scaled_dot_product_\w*(flash|efficient|cudnn|fused)_attention")
+
+
+def _matmul(a: Shape, b: Shape, *_: Shape) -> int:
+    return 2 * prod(a) * b[-1]
+
+
+def _convolution(x: Shape, weight: Shape, _bias: Shape, *options: Shape) -> int:
+    strides, paddings, dilations = (
+        list(each) * (len(x) - 2) if len(each) == 1 else each for each in options[:3]
+    )
+    # A transposed one applies the filter once for each element of its input.
+    if options[3][0]:
+        return 2 * x[0] * prod(x[2:]) * prod(weight)
+    axes = zip(x[2:], weight[2:], strides, paddings, dilations, strict=True)
+    outputs = [
+        (size + 2 * padding - dilation * (kernel - 1) - 1) // stride + 1
+        for size, kernel, stride, padding, dilation in axes
+    ]
+    return 2 * x[0] * prod(outputs) * prod(weight)
+
+
+def _convolution_backward(gradient: Shape, x: Shape, weight: Shape, *options: Shape) -> int:
+    is_transposed, wanted = options[4][0], options[7]
+    return 2 * x[0] * prod((x if is_transposed else gradient)[2:]) * prod(weight) * sum(wanted[:2])
+
+
+def _attention(query: Shape, key: Shape, value: Shape, *_: Shape) -> int:
+    return 2 * prod(query[:-1]) * key[-2] * (query[-1] + value[-1])
+
+
+def _attention_backward(_gradient: Shape, query: Shape, key: Shape, value: Shape, *_: Shape) -> int:
+    """It computes the scores again, and then four gradients."""
+    return 2 * prod(query[:-1]) * key[-2] * (3 * query[-1] + 2 * value[-1])
+
+
+# By the pattern of the name: the formula, and how many inputs come before those that it takes.
+_FORMULAS: dict[str, tuple[Callable[..., int], int]] = {
+    "aten::(b?mm|_scaled_mm|_int_mm)": (_matmul, 0),
+    "aten::(addmm_?|_addmm_activation|baddbmm_?)": (_matmul, 1),
+    "aten::convolution": (_convolution, 0),
+    "aten::convolution_backward": (_convolution_backward, 0),
+    rf"{ATTENTION.pattern[1:]}\w*_backward": (_attention_backward, 0),
+    rf"{ATTENTION.pattern[1:]}\w*": (_attention, 0),
+}
+COUNTED = re.compile(f"^({'|'.join(_FORMULAS)})$")
+
+
+def count(name: str, inputs: str) -> tuple[int, str] | None:
+    """The FLOPs and the number format, unless the inputs are not as the operator's should be."""
+    formula, first = next(
+        each for pattern, each in _FORMULAS.items() if re.fullmatch(pattern, name)
+    )
+    given = _INPUT.findall(inputs)[first:]
+    try:
+        shapes = [[*map(int, filter(None, (many or one).split(",")))] for _, many, one in given]
+        # A nested tensor has no sizes of its own.
+        if any(size < 0 for shape in shapes[:2] for size in shape) or min(map(len, shapes[:2])) < 2:
+            return None
+        flops = formula(*shapes)
+    except (IndexError, TypeError, ValueError, ZeroDivisionError):
+        return None
+    return (flops, given[0][0]) if 0 <= flops < 2**100 else None

@@ -1,0 +1,1 @@
+"""Device time by the part of the model that caused it."""

@@ -1,0 +1,181 @@
+"""The tables of device time by module, and by line of the model's source."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from gpuprof_nb._model import Array, Profile, Table, Text
+from gpuprof_nb._model.groups import count_by, sum_by
+from gpuprof_nb._model.stacks import stacks_of
+from gpuprof_nb._model.table import masked
+from ..flops import Flops
+from ..host.frames import CallTree
+from .places import Module, Pass, Places
+
+OPTIMISER, OTHER_BACKWARD, REST = "(optimiser)", "(backward, in no module)", "(in no module)"
+OUTSIDE = (REST, OTHER_BACKWARD, OPTIMISER)
+# With more of the time in matmuls that have no count, a sum of FLOPs would mislead.
+_MOST_UNCOUNTED = 0.02
+
+
+class ModelTimes:
+    def __init__(self, profile: Profile, tree: CallTree | None = None) -> None:
+        self.profile, self.places = profile, Places(tree or CallTree(profile))
+        size = len(self.places.places)
+        self._spent, self._kernels = np.zeros(size, np.int64), np.zeros(size, np.int64)
+        if any(place.module >= 0 or place.lines for place in self.places.places):
+            for work in (profile.kernels, profile.transfers):
+                self._spent += sum_by(stacks_of(work), work._durations(), size)
+            self._kernels = count_by(stacks_of(profile.kernels), size)
+        backward = self._spent * (self.places.during == Pass.BACKWARD)
+        is_placed = [place.module >= 0 or bool(place.lines) for place in self.places.places]
+        self.knows_backward = bool(backward[is_placed].any() or not backward.any())
+        """Without --ops, nothing ties an eager backward pass to its forward one."""
+
+    @cached_property
+    def flops(self) -> Flops:
+        return Flops(self.profile)
+
+    @cached_property
+    def order(self) -> Array:
+        """The rows that have time. Each follows its parent, and the costlier sibling is first."""
+        total, count = self._totals(self._spent), len(self.places.modules)
+        return _in_tree_order(self._parents, total, count) if total[:count].any() else total[:0]
+
+    @cached_property
+    def _parents(self) -> list[int]:
+        return [*_parents(self.places.modules), *[-1] * len(OUTSIDE)]
+
+    def _totals(self, values: Array) -> Array:
+        """Sums the values of frames by row, each with those of the rows beneath it."""
+        rows, above = self.own_rows, np.array(self._parents)
+        totals = np.zeros(len(above), values.dtype)
+        while len(rows):
+            np.add.at(totals, rows, values)
+            rows = above[rows]
+            rows, values = rows[rows >= 0], values[rows >= 0]
+        return totals
+
+    @cached_property
+    def modules(self) -> Table:
+        known, parents, rows = self.places.modules, self._parents, self.order
+        size = len(parents)
+        passes = [self._totals(self._spent * (self.places.during == each)) for each in Pass]
+        total, own = np.sum(passes, axis=0), sum_by(self.own_rows, self._spent, size)
+        places = np.full(size + 1, -1)
+        places[rows] = np.arange(len(rows))
+        is_module = np.arange(size) < len(known)
+        backward = passes[Pass.BACKWARD] + passes[Pass.RECOMPUTED]
+        flops, lacks_flops = self._flops_by_row(total)
+        blank = [""] * len(OUTSIDE)
+        return Table(
+            {
+                "path": Text.of([*(each.path for each in known), *OUTSIDE]),
+                "type": Text.of([*(each.type for each in known), *blank]),
+                "forward_ns": passes[Pass.FORWARD],
+                "backward_ns": masked(backward, is_module & (not self.knows_backward)),
+                "flops": masked(flops, lacks_flops),
+                "recomputed_ns": passes[Pass.RECOMPUTED],
+                "gpu_ns": total,
+                "own_ns": own,
+                "share": own / max(own.sum(), 1),
+                "kernels": self._totals(self._kernels),
+                "model": Text.of([*(each.names[0] for each in known), *blank]),
+                "parent": places[parents],
+            }
+        )._take(rows)
+
+    @cached_property
+    def own_rows(self) -> Array:
+        """By frame, its module, or else its row of those that follow the modules."""
+        outside = np.array([0, 1, 1, 2])[self.places.during] + len(self.places.modules)
+        return np.where(self.places.module >= 0, self.places.module, outside)
+
+    def _flops_by_row(self, total: Array) -> tuple[Array, Array]:
+        calls, size = self.flops.calls, len(self.own_rows)
+        if not len(calls):
+            return np.zeros(len(total)), np.ones(len(total), bool)
+        counted = np.bincount(calls["stack"] % size, calls["flops"], size)
+        others = self.flops.uncounted
+        uncounted = self._totals(sum_by(others["stack"], others["gpu_ns"], size))
+        return self._totals(counted), uncounted > total * _MOST_UNCOUNTED
+
+    def utilisation(self, observed_ns: int) -> float | None:
+        """The time that the model's FLOPs would take at the peaks, as a share of the time taken.
+
+        What a checkpoint computes again is no FLOP of the model's.
+        """
+        calls = self.flops.calls
+        if not len(calls) or observed_ns <= 0 or np.ma.is_masked(calls["peak"]):
+            return None
+        if self.flops.uncounted["gpu_ns"].sum() > calls["gpu_ns"].sum() * _MOST_UNCOUNTED:
+            return None
+        own = self.places.during[calls["stack"]] != Pass.RECOMPUTED
+        seconds = float((calls["flops"] / calls["peak"])[own].sum())
+        return seconds * 1e9 / observed_ns / len(self.profile.devices)
+
+    @cached_property
+    def lines(self) -> Table:
+        """The costliest first, by `own_ns`: the time for which it was the innermost of these."""
+        tree = self.places.tree
+        frames: dict[tuple[str, int], int] = {}
+        times: dict[tuple[str, int], Array] = defaultdict(lambda: np.zeros(len(Pass) + 1, np.int64))
+        for row in np.flatnonzero(self._spent).tolist():
+            place = self.places.places[row]
+            # An imported trace has no source, and only the line on which each function begins.
+            if place.during is Pass.OPTIMISER or not (tree.source.lines or tree.source.inner):
+                continue
+            lines = self.places.lines_at(row)
+            keys = {tree.nodes[each][2:4]: each for each in lines}
+            for key, frame in keys.items():
+                frames.setdefault(key, frame)
+                times[key][place.during] += self._spent[row]
+                times[key][-1] += self._spent[row] * (frame == lines[-1])
+        forward, backward, recomputed, _, own = (
+            np.array([*times.values()], np.int64).reshape(-1, len(Pass) + 1).T
+        )
+        nodes = [tree.nodes[frame] for frame in frames.values()]
+        return Table(
+            {
+                "function": Text.of(map(tree.name, frames.values())),
+                "file": Text.of(node.file for node in nodes),
+                "line": np.array([node.line for node in nodes], np.int32),
+                "source": Text.of(map(tree.code, frames.values())),
+                "forward_ns": forward,
+                "backward_ns": masked(
+                    backward + recomputed, np.full(len(own), not self.knows_backward)
+                ),
+                "recomputed_ns": recomputed,
+                "own_ns": own,
+            }
+        )._take(np.argsort(-own, kind="stable"))
+
+
+def _parents(modules: Sequence[Module]) -> list[int]:
+    """A container such as a ModuleList is never called, and so has no row."""
+    rows = {module.names: row for row, module in enumerate(modules)}
+    return [
+        next(
+            (
+                rows[each.names[:n]]
+                for n in range(len(each.names) - 1, 0, -1)
+                if each.names[:n] in rows
+            ),
+            -1,
+        )
+        for each in modules
+    ]
+
+
+def _in_tree_order(parents: list[int], total: Array, modules: int) -> Array:
+    children = defaultdict(list)
+    for row in np.lexsort((total, np.arange(len(total)) < modules)).tolist():
+        if total[row]:
+            children[parents[row]].append(row)
+    order, waiting = [], children[-1]
+    while waiting:
+        order.append(waiting.pop())
+        waiting += children[order[-1]]
+    return np.array(order, np.int64)

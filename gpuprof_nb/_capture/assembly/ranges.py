@@ -1,0 +1,68 @@
+"""The table of ranges: the program's own, and those that stand for operators and modules."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from gpuprof_nb._analysis.modules.calls import module_calls
+from gpuprof_nb._model import TABLES, Array, Profile, Table, Text
+from gpuprof_nb._model.groups import distinct_in
+from gpuprof_nb._model.intervals import Intervals, contains, union_of
+from gpuprof_nb._model.table import concatenated
+from .records import decoded
+
+
+def marked_ranges(
+    marks: Array, windows: Intervals, end_ns: int, text: Callable[[int], str]
+) -> Table:
+    """The ranges that opened in the session's windows. One still open ends with the session."""
+    if len(marks) == 0:
+        return TABLES["ranges"].empty
+    opens = marks[(marks["opens"] != 0) & contains(*windows, marks["time_ns"])]
+    opens = opens[np.lexsort((opens["id"], opens["time_ns"]))]
+    closes = marks[marks["opens"] == 0]
+    _, opened, closed = np.intersect1d(opens["id"], closes["id"], return_indices=True)
+    ends = np.full(len(opens), end_ns, np.int64)
+    ends[opened] = np.minimum(closes["time_ns"][closed], end_ns)
+    return Table(
+        {
+            "name": decoded(opens["name"], text),
+            "start_ns": opens["time_ns"],
+            "end_ns": ends,
+            "thread": opens["thread"],
+        }
+    )
+
+
+def operator_ranges(
+    operations: Array, windows: Intervals, compilations: Table, text: Callable[[int], str]
+) -> Table:
+    """Those that a compiler calls as it traces are left out."""
+    kept = contains(*windows, operations["start_ns"])
+    for thread in distinct_in(compilations["thread"]):
+        spans = union_of(compilations._take(compilations["thread"] == thread))
+        kept &= (operations["thread"] != thread) | ~contains(*spans, operations["start_ns"])
+    # A record is written as its operator returns, so of two that start together the outer is last.
+    own = operations[kept][::-1]
+    return Table(
+        {name: own[name] for name in ("start_ns", "end_ns", "thread")}
+        | {name: decoded(own[name], text) for name in ("name", "inputs", "forward")}
+    )
+
+
+def with_module_ranges(profile: Profile) -> Table:
+    return in_one_table([module_calls(profile), profile.ranges])
+
+
+def in_one_table(parts: Sequence[Table]) -> Table:
+    columns, filled = TABLES["ranges"].columns, [part for part in parts if len(part)]
+    whole = [
+        Table({name: part._columns.get(name, Text.repeated("", len(part))) for name in columns})
+        for part in filled
+    ]
+    if not whole:
+        return TABLES["ranges"].empty
+    table = concatenated(whole) if len(whole) > 1 else whole[0]
+    starts = table["start_ns"]
+    is_sorted = (starts[1:] >= starts[:-1]).all()
+    return table if is_sorted else table._take(np.argsort(starts, kind="stable"))

@@ -1,0 +1,202 @@
+"""Names the module instances on a stack by their paths in their models.
+
+The collectors note only an address and a class, so no hook is needed that Dynamo could see.
+"""
+
+import inspect
+import re
+import sys
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from gpuprof_nb._capture import native
+from gpuprof_nb._model.stacks import MODULE as PREFIX
+from ..live_objects import instances
+from ..patching import needed_for
+from ..traces import TracedFrame
+
+MODULE = "torch.nn.modules.module"
+_FEATURE = "PyTorch's modules"
+# A wrapper and the module that it holds are one to the user.
+_WRAPPED = ("_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_module")
+_PARALLEL = ("DataParallel", "DistributedDataParallel")
+_NOT_NAMES = {"L", "G", "getattr", "_modules", *_WRAPPED}
+
+_watched: list[object] = []
+# Searching all objects takes tens of milliseconds, so its results are kept.
+_models: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+def watch() -> None:
+    with needed_for(_FEATURE):
+        if not _watched and (base := getattr(sys.modules.get(MODULE), "Module", None)):
+            code = base._wrapped_call_impl.__code__
+            if code.co_varnames[0] != "self" or "self" in code.co_cellvars:
+                raise TypeError("Module.__call__ does not hold its module")
+            _watched.append(code)
+            native.load()[1].gp_modules_watch(native.address(code))
+
+
+@dataclass(eq=False)
+class Instance:
+    type: str
+    parent: "Instance | None" = None
+    name: str = ""
+    """In its parent. A model has that of its variable, or gets one when it is first used."""
+    children: dict[str, "Instance"] = field(default_factory=dict)
+    forward: tuple[str, range] = ("", range(0))
+    """The file and the lines of that method."""
+
+    def at(self, names: Sequence[str]) -> "Instance | None":
+        if not names:
+            return self
+        return self.children[names[0]].at(names[1:]) if names[0] in self.children else None
+
+    def runs(self, frame: TracedFrame) -> bool:
+        return frame.path == self.forward[0] and frame.line in self.forward[1]
+
+
+class Modules:
+    """What one session knows. It keeps no module alive."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[int, str], Instance] = {}
+        self._roots: list[Instance] = []
+        self._variables: dict[str, Instance] = {}
+        self._names: dict[Instance, str] = {}
+        self._strays: dict[tuple[Instance | None, str], Instance] = {}
+        self._forwards: dict[type, tuple[str, range]] = {}
+        self._callers: dict[tuple[str, str], set[Instance]] = {}
+        """By the path and the name of a compiled function."""
+        self._has_looked = False
+
+    def look_again(self) -> None:
+        """The user's code has run since the last look."""
+        self._has_looked = False
+
+    def frame_of(self, module: Instance) -> str:
+        return f"{PREFIX}{self._path(module)} ({module.type})"
+
+    def at(self, address: int, kind: str, caller: Instance | None) -> Instance:
+        """One that belongs to no model, or is gone, is named by its class beneath its caller."""
+        key = address, kind
+        if key not in self._known:
+            self._look()
+        if key not in self._known and caller is None and (None, kind) not in self._strays:
+            self._search()
+        return self._known.get(key) or self._stray(caller, kind, kind)
+
+    def traced(
+        self, stack: Sequence[Sequence[str]], compiled: TracedFrame, caller: Instance | None
+    ) -> list[Instance]:
+        """The modules of one of Inductor's traces, as far as they can be told apart."""
+        self._look()
+        callers = self._callers.setdefault((compiled.path, compiled.function), set())
+        found: list[Instance] = []
+        if caller:
+            callers.add(caller)
+        elif len(callers) == 1:
+            # Without --ops, a compiled backward pass has no caller but that of its forward one.
+            found.append(caller := next(iter(callers)))
+        for expression, kind in stack:
+            names = [name for name in re.findall(r"\w+", expression) if name not in _NOT_NAMES]
+            if module := self._resolved(names, kind, caller):
+                found.append(module)
+            elif above := found[-1] if found else caller:
+                found.append(self._stray(above, names[-1] if len(names) > 1 else kind, kind))
+        return found
+
+    def _resolved(self, names: list[str], kind: str, caller: Instance | None) -> Instance | None:
+        """An expression starts at a variable of the compiled function, which is not kept."""
+        variable = self._variables.get(names[0]) if names else None
+        for bases in ([caller], [variable], self._roots):
+            for first in range(1, len(names) + 1):
+                reached = {base.at(names[first:]) for base in bases if base}
+                if fitting := [each for each in reached if each and each.type == kind]:
+                    return fitting[0] if len(fitting) == 1 else None
+        return None
+
+    def _stray(self, caller: Instance | None, name: str, kind: str) -> Instance:
+        return self._strays.setdefault((caller, name), Instance(kind, caller, name))
+
+    def _path(self, module: Instance) -> str:
+        if module.parent:
+            return f"{self._path(module.parent)}.{module.name}"
+        if module not in self._names:
+            base, taken = module.name or module.type, set(self._names.values())
+            names = (f"{base}#{number}" if number > 1 else base for number in count(1))
+            self._names[module] = next(name for name in names if name not in taken)
+        return self._names[module]
+
+    def _look(self) -> None:
+        if self._has_looked or MODULE not in sys.modules:
+            return
+        self._has_looked = True
+        with needed_for(_FEATURE):
+            base, names = sys.modules[MODULE].Module, vars(sys.modules["__main__"]).copy()
+            # IPython's own variables start with an underscore.
+            held = {n: v for n, v in names.items() if issubclass(type(v), base) and n[0] != "_"}
+            self._add([*held.values(), *_models.values()])
+            for name, value in held.items():
+                self._variables[name] = module = self._known[_key(value)]
+                if not module.parent and not module.name:
+                    module.name = name
+
+    def _search(self) -> None:
+        with needed_for(_FEATURE):
+            for model in self._add(instances(MODULE, "Module")):
+                _models[id(model)] = model
+
+    def _add(self, modules: list[Any]) -> list[Any]:
+        """Gives those that are no part of another."""
+        inner = {id(each) for each in _beneath(modules)}
+        models = [each for each in modules if id(each) not in inner]
+        for model in (*models, *modules):
+            self._index(model, None, "")
+        return models
+
+    def _index(self, module: Any, parent: Instance | None, name: str) -> Instance:
+        if (key := _key(module)) in self._known:
+            return self._known[key]
+        children = _children(module)
+        wrapped = (*_WRAPPED, "module") if key[1] in _PARALLEL else _WRAPPED
+        if inner := [children[each] for each in wrapped if each in children]:
+            return self._known.setdefault(key, self._index(inner[0], parent, name))
+        own = self._known[key] = Instance(key[1], parent, name, forward=self._forward(type(module)))
+        if parent is None:
+            self._roots.append(own)
+        own.children = {label: self._index(each, own, label) for label, each in children.items()}
+        return own
+
+    def _forward(self, kind: type) -> tuple[str, range]:
+        if kind not in self._forwards:
+            method = inspect.getattr_static(kind, "forward", None)
+            code = getattr(inspect.unwrap(method), "__code__", None) if method else None
+            lines = [line for _, _, line in code.co_lines() if line] if code else []
+            span = range(min(lines), max(lines) + 1) if lines else range(0)
+            self._forwards[kind] = code.co_filename if code else "", span
+        return self._forwards[kind]
+
+
+def _key(module: object) -> tuple[int, str]:
+    return id(module), type(module).__name__
+
+
+def _children(module: object) -> dict[str, Any]:
+    """A scripted module keeps them elsewhere, and calls them without Python."""
+    held = vars(module).get("_modules")
+    copied = dict.copy(held) if isinstance(held, dict) else {}
+    return {name: child for name, child in copied.items() if child is not None}
+
+
+def _beneath(modules: Iterable[object]) -> Iterator[object]:
+    waiting, seen = list(modules), set()
+    while waiting:
+        for child in _children(waiting.pop()).values():
+            if id(child) not in seen:
+                seen.add(id(child))
+                waiting.append(child)
+                yield child
