@@ -27,8 +27,8 @@ class Causes:
         self.lacks_modules = False
         """Whether some code was compiled before the hook that keeps its modules was there."""
 
-    def in_module(self, above: Node, module: Instance) -> Node:
-        if module is above.module:
+    def in_module(self, above: Node, module: Instance | None) -> Node:
+        if module is None or module is above.module:
             return above
         row = self._tree.marker(above.row, self._modules.frame_of(module))
         return above._replace(row=row, module=module)

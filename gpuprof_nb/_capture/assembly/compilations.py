@@ -5,7 +5,7 @@ import numpy as np
 from gpuprof_nb._analysis.compilations import RANGE_PREFIX
 from gpuprof_nb._model import TABLES, Array, Table, Text
 from gpuprof_nb._model.groups import distinct_in
-from gpuprof_nb._model.intervals import covered_within
+from gpuprof_nb._model.intervals import Intervals, contains, covered_within
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.stacks import CompileKind, stacks_of
 from gpuprof_nb._model.table import where_known
@@ -21,7 +21,7 @@ _Row = tuple[str, int, int, int, str, str, int, int]
 def compilation_table(records: Records, stacks: Stacks, calls: Array, runs: Array) -> Table:
     """A break is listed once: as it was found, or else when the code after it first ran."""
     rows: list[_Row] = []
-    broken = set()
+    broken, windows = set(), records.windows_of("TRACE")
     for each in records.compilations:
         if each.frames and each.frames[-1][:2] in broken:
             continue
@@ -32,22 +32,23 @@ def compilation_table(records: Records, stacks: Stacks, calls: Array, runs: Arra
         rows.append((each.function, *span, kind.value, each.reason, node.line, node.row))
     for place, (caller, function) in stacks.before_breaks.items():
         reason = "" if place in broken else dynamo.reason_of_break(*place)
-        if reason and (moment := _first_seen(stacks, place, calls, runs)):
+        if reason and (moment := _first_seen(stacks, place, windows, calls, runs)):
             node = stacks.causes.traced(caller, [TracedFrame(*place, function)])
             kind = CompileKind.GRAPH_BREAK
             rows.append((function, *moment, kind.value, reason, node.line, node.row))
     table = TABLES["compilations"].of_rows(sorted(rows, key=lambda row: row[1]))
-    seen = covered_within(records.windows_of("TRACE"), table["start_ns"], table["end_ns"] + 1) > 0
+    seen = covered_within(windows, table["start_ns"], table["end_ns"] + 1) > 0
     return table._with(stack=where_known(stacks_of(table)))._take(seen)
 
 
 def _first_seen(
-    stacks: Stacks, place: tuple[str, int], calls: Array, runs: Array
+    stacks: Stacks, place: tuple[str, int], windows: Intervals, calls: Array, runs: Array
 ) -> tuple[int, int, int] | None:
     spans = []
     for events, column in ((calls, "site"), (runs, "stack")):
         keys = [key for key in distinct_in(events[column]).tolist() if stacks[key].resumed == place]
-        if len(own := events[np.isin(events[column], keys)]):
+        own = events[np.isin(events[column], keys)]
+        if len(own := own[contains(*windows, own["start_ns"])]):
             first = own[own["start_ns"].argmin()]
             spans.append((int(first["start_ns"]), int(first["start_ns"]), int(first["thread"])))
     return min(spans, default=None)

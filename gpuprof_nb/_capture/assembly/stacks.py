@@ -101,7 +101,8 @@ class Stacks:
             trace = inductor.trace_at(path, line, function)
             return self.causes.compiled(node, trace) if trace else node
         # What called the user's code, such as IPython or a thread pool, is left out.
-        if above.user_row < 0 or (file.kind is FrameKind.CELL and not above.line):
+        is_cell = file.is_cell and function == "<module>" and not above.inner_file
+        if above.user_row < 0 or ((file.kind is FrameKind.CELL or is_cell) and not above.line):
             parent = -1
         row = self.tree.row(parent, function, file.name, line, file.kind.value)
         user_call = above, function.rpartition(".")[2]

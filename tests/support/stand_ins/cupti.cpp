@@ -12,7 +12,7 @@ namespace {
 struct {
   CUpti_CallbackFunc callback;
   void* user;
-  std::set<CUpti_CallbackId> reported;
+  std::set<CUpti_CallbackId> reported, resources;
   std::set<CUpti_ActivityKind> kinds;
   CUpti_BuffersCallbackRequestFunc lend;
   CUpti_BuffersCallbackCompleteFunc receive;
@@ -39,6 +39,19 @@ CUresult reported(CUpti_CallbackId id, Body body) {
   return result;
 }
 
+// The one graph. A node's handle is its id.
+std::vector<std::pair<const char*, uint64_t>> nodes;
+uint64_t last_node;
+
+void report_node(CUpti_CallbackId id, uint64_t node, uint64_t original) {
+  CUpti_GraphData graph{};
+  graph.node = reinterpret_cast<CUgraphNode>(node);
+  graph.originalNode = reinterpret_cast<CUgraphNode>(original);
+  CUpti_ResourceData data{};
+  data.resourceDescriptor = &graph;
+  if (cupti.resources.count(id)) cupti.callback(cupti.user, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+}
+
 CUresult succeed() { return CUDA_SUCCESS; }
 
 }  // namespace
@@ -49,23 +62,47 @@ extern "C" {
 int other_subscriber, calls_without_subscription, finalized, room_for_records = 1 << 30;
 uint32_t version = CUPTI_API_VERSION;
 
+static CUresult run(const char* name, uint64_t node) {
+  if (!cupti.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) return CUDA_SUCCESS;
+  if (room_for_records-- <= 0) return ++cupti.dropped, CUDA_SUCCESS;
+  CUpti_ActivityKernel10 record{};
+  record.graphId = node != 0, record.graphNodeId = node;
+  record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+  record.name = strdup(name);
+  record.correlationId = correlation;
+  record.start = cupti.clock();
+  record.gridX = 4, record.gridY = 2, record.gridZ = 1;
+  record.blockX = 1024, record.blockY = record.blockZ = 1;
+  record.registersPerThread = 64;
+  record.staticSharedMemory = 100, record.dynamicSharedMemory = 28;
+  cupti.records.push_back(record);
+  return CUDA_SUCCESS;
+}
+
 CUresult launch(const char* name) {
-  return reported(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, [&] {
-    if (!cupti.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) return CUDA_SUCCESS;
-    if (room_for_records-- <= 0) return ++cupti.dropped, CUDA_SUCCESS;
-    CUpti_ActivityKernel10 record{};
-    record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
-    record.name = strdup(name);
-    record.correlationId = correlation;
-    record.start = cupti.clock();
-    record.gridX = 4, record.gridY = 2, record.gridZ = 1;
-    record.blockX = 1024, record.blockY = record.blockZ = 1;
-    record.registersPerThread = 64;
-    record.staticSharedMemory = 100, record.dynamicSharedMemory = 28;
-    cupti.records.push_back(record);
+  return reported(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, [&] { return run(name, 0); });
+}
+
+void capture(const char* name) {
+  nodes.emplace_back(strdup(name), ++last_node);
+  report_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, last_node, 0);
+}
+
+void instantiate() {
+  for (auto& [name, node] : nodes) {
+    report_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, ++last_node, node);
+    node = last_node;
+  }
+}
+
+CUresult replay() {
+  return reported(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, [] {
+    for (auto [name, node] : nodes) run(name, node);
     return CUDA_SUCCESS;
   });
 }
+
+int is_subscribed() { return cupti.callback != nullptr; }
 
 // A kernel ends only when it is waited for.
 CUresult cuCtxSynchronize() {
@@ -95,6 +132,9 @@ static CUptiResult done() {
 CUptiResult cuptiGetVersion(uint32_t* out) { return *out = version, CUPTI_SUCCESS; }
 CUptiResult cuptiProfilerInitialize(void*) { return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES; }
 CUptiResult cuptiPCSamplingEnable(void*) { return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES; }
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
+  return *id = reinterpret_cast<uint64_t>(node), done();
+}
 CUptiResult cuptiGetLastError() { return CUPTI_SUCCESS; }
 CUptiResult cuptiGetResultString(CUptiResult result, const char** out) {
   bool denied = result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
@@ -103,6 +143,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** out) {
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
   *name = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel     ? "cuLaunchKernel"
+          : id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch    ? "cuGraphLaunch"
           : id == CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize ? "cuCtxSynchronize"
                                                            : nullptr;
   return *name && domain == CUPTI_CB_DOMAIN_DRIVER_API ? CUPTI_SUCCESS
@@ -120,6 +161,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* out, CUpti_CallbackFunc callb
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
   cupti.callback = nullptr;
   cupti.reported.clear();
+  cupti.resources.clear();
   return CUPTI_SUCCESS;
 }
 
@@ -131,8 +173,10 @@ CUptiResult cuptiFinalize() {
 
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
-  if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
-    on ? cupti.reported.insert(id).second : cupti.reported.erase(id);
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    auto& ids = domain == CUPTI_CB_DOMAIN_RESOURCE ? cupti.resources : cupti.reported;
+    on ? ids.insert(id).second : ids.erase(id);
+  }
   return done();
 }
 

@@ -109,7 +109,7 @@ class GraphWatch:
                     modules.watch()
                     undo.callback(Observer(records=False).stop)
                     if self._is_in_shell:
-                        undo.callback(LineWatch(Origin(_outermost_cell(), [], [], range(0))).end)
+                        undo.callback(LineWatch(_running_cell()).end)
             return is_new
 
     def _end(self, key: int) -> None:
@@ -120,8 +120,9 @@ class GraphWatch:
                     native.tell(self._backend.name, "graphs", "")
 
 
-def _outermost_cell() -> str:
+def _running_cell() -> Origin:
     """Autograd's thread hangs its stacks beneath this file's."""
     files = [frame.f_code.co_filename for frame, _ in walk_stack(sys._getframe())]
     prefixes = cell_prefixes()
-    return next((file for file in reversed(files) if file.startswith(prefixes)), files[-1])
+    file = next((each for each in reversed(files) if each.startswith(prefixes)), files[-1])
+    return Origin(file, [], [], range(0))

@@ -42,16 +42,19 @@ def is_generated(path: str) -> bool:
 
 
 @contextmanager
-def _comment_on(_scheduler: object, node: Any) -> Iterator[None]:
+def _comment_on(scheduler: Any, node: Any) -> Iterator[None]:
     yield
     with needed_for(_FEATURE):
         wrapper = sys.modules[MODULE].V.graph.wrapper_code
         if wrapper.comment == "#":
-            wrapper.make_comment(_COMMENT + json.dumps(_described(node)))
+            wrapper.make_comment(_COMMENT + json.dumps(_described(node, scheduler.origin_to_index)))
 
 
-def _described(node: Any) -> dict[str, Any]:
-    """A fused kernel has many origins: its matmul stands for it, or else the line with most."""
+def _described(node: Any, order: dict[Any, int]) -> dict[str, Any]:
+    """A kernel's origins are all that was fused into it, and what led to its inputs.
+
+    A library's kernel is the last of them, a template its matmul, and any other the line with most.
+    """
     origins = {
         origin: (origin.meta["stack_trace"], _modules_of(origin))
         for part in node.get_nodes()
@@ -61,10 +64,11 @@ def _described(node: Any) -> dict[str, Any]:
     }
     if not origins:
         return {"frames": [], "modules": []}
-    counts, has_own_kernel = Counter(origins.values()), node.is_extern() or node.is_template()
+    counts = Counter(() if node.is_extern() else origins.values())
 
-    def weight(origin: Any) -> tuple[bool, int]:
-        return has_own_kernel and bool(_HEAVY.search(str(origin.target))), counts[origins[origin]]
+    def weight(origin: Any) -> tuple[bool, int, int]:
+        is_heavy = node.is_template() and bool(_HEAVY.search(str(origin.target)))
+        return is_heavy, counts[origins[origin]], order[origin]
 
     trace, modules = origins[max(origins, key=weight)]
     frames = [

@@ -23,6 +23,7 @@ _FEATURE = "PyTorch's modules"
 # A wrapper and the module that it holds are one to the user.
 _WRAPPED = ("_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_module")
 _PARALLEL = ("DataParallel", "DistributedDataParallel")
+_COMPILED_GRAPHS = ("GraphModule", "<lambda>")
 _NOT_NAMES = {"L", "G", "getattr", "_modules", *_WRAPPED}
 
 _watched: list[object] = []
@@ -80,11 +81,13 @@ class Modules:
     def frame_of(self, module: Instance) -> str:
         return f"{PREFIX}{self._path(module)} ({module.type})"
 
-    def at(self, address: int, kind: str, caller: Instance | None) -> Instance:
+    def at(self, address: int, kind: str, caller: Instance | None) -> Instance | None:
         """One that belongs to no model, or is gone, is named by its class beneath its caller."""
         key = address, kind
         if key not in self._known:
             self._look()
+        if key not in self._known and kind in _COMPILED_GRAPHS:
+            return caller
         if key not in self._known and caller is None and (None, kind) not in self._strays:
             self._search()
         return self._known.get(key) or self._stray(caller, kind, kind)
@@ -98,9 +101,11 @@ class Modules:
         found: list[Instance] = []
         if caller:
             callers.add(caller)
-        elif len(callers) == 1:
+        else:
             # Without --ops, a compiled backward pass has no caller but that of its forward one.
-            found.append(caller := next(iter(callers)))
+            owners = callers or {each for each in self._roots if each.runs(compiled)}
+            if len(owners) == 1:
+                found.append(caller := next(iter(owners)))
         for expression, kind in stack:
             names = [name for name in re.findall(r"\w+", expression) if name not in _NOT_NAMES]
             if module := self._resolved(names, kind, caller):
