@@ -20,7 +20,7 @@ def set_up(tool: str, build: str) -> None:
     if tool == OTHER:
         sys.path.insert(0, build)
     for _ in range(3):
-        w.seconds(tool, w.decode)
+        w.decode()
 
 
 def main(build: str = "") -> None:

@@ -16,10 +16,11 @@ from .ranges import by_name, launches_of
 _KINDS = {"operator": re.compile(r"^\w+::\w"), "module": re.compile(f"^{MODULE}")}
 # As torch.profiler names them. The call tree shows these.
 _PYTHON_CALL = re.compile(r"^<built-in |\(\d+\): ")
-# What PyTorch itself puts around backward nodes, compiled code and Inductor's kernels.
+# What PyTorch and XLA themselves put around backward nodes, compiled code and its kernels.
 _INTERNAL = re.compile(
     rf"^{RANGE_PREFIX}|^\w+Backward\d*$|^CompiledFunction$|^Torch-Compiled Region"
     r"|^TorchDynamo Cache|^Pregraph bytecode|^AOTDispatcher |^Python(DispatchMode|Subclass)$"
+    r"|^(Thunk|XlaCompile|XlaPass\w*):#"
     r"|^## Call CompiledFxGraph|^triton_\w+$|\(dynamo_timed\)$"
 )
 

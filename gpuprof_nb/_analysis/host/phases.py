@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from gpuprof_nb._model.stacks import (
     BACKWARD_OF,
+    CAPTURED,
     COLLECTION,
     COMPILED,
     IMPORT,
@@ -79,7 +80,7 @@ _PLUMBING = re.compile(
     r"|.*:<(lambda|\w+(expr|comp))>"
     r"|(contextlib|functools|<frozen .*|torch/nn/modules/container)(\.py)?:.*"
     r"|threading\.py:(_bootstrap\w*|run)|torch/_dynamo/eval_frame\.py:.*"
-    f"|:(({MODULE}|{SCOPE}).*|{BACKWARD_OF}|{COMPILED})"
+    f"|:(({MODULE}|{SCOPE}).*|{BACKWARD_OF}|{CAPTURED}|{COMPILED})"
 )
 
 

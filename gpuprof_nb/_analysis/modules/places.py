@@ -22,7 +22,9 @@ from ..host.phases import Phase, key_of, recomputes_after
 _NAMED = re.compile(rf"{MODULE}(.*) \((.*)\)", re.DOTALL)
 # As torch.profiler and flax number the instances of a class.
 _NUMBERED = re.compile(r"([A-Z]\w*)_\d+")
-_ENTRY = re.compile(r"\b(forward|__call__)$")
+# Some libraries hand the work on to a method such as `_forward_impl` or `forward_features`.
+_FORWARD = re.compile(r"(^forward|\.\w*forward\w*)$")
+_ENTRY = re.compile(rf"{_FORWARD.pattern}|\b__call__$")
 _FRAMEWORKS = ("torch/", "flax/", "jax/", "gpuprof_nb/", "<")
 
 
@@ -31,6 +33,7 @@ class Pass(IntEnum):
     BACKWARD = 1
     RECOMPUTED = 2
     OPTIMISER = 3
+    COMPILATION = 4
 
 
 class Module(NamedTuple):
@@ -62,7 +65,7 @@ def is_model_code(function: str, file: str, kind: str) -> bool:
     """Whether a reader would take this frame for the model's, if a module has called it."""
     if kind != FrameKind.LIBRARY:
         return kind != FrameKind.PROFILER
-    return function.rpartition(".")[2] == "forward" and not file.startswith(_FRAMEWORKS)
+    return bool(_FORWARD.search(function)) and not file.startswith(_FRAMEWORKS)
 
 
 class Places:
@@ -109,6 +112,8 @@ class Places:
         return above._replace(is_traced=True) if function == COMPILED else above
 
     def _pass(self, node: Node, above: Place) -> Pass:
+        if node.phase is Phase.COMPILATION:
+            return Pass.COMPILATION
         if above.is_linked:
             return above.during
         was_recomputing = above.during is Pass.RECOMPUTED

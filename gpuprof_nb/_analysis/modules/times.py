@@ -14,8 +14,12 @@ from ..flops import Flops
 from ..host.frames import CallTree
 from .places import Module, Pass, Places
 
-OPTIMISER, OTHER_BACKWARD, REST = "(optimiser)", "(backward, in no module)", "(in no module)"
-OUTSIDE = (REST, OTHER_BACKWARD, OPTIMISER)
+OUTSIDE = (
+    "(in no module)",
+    "(backward, in no module)",
+    "(optimiser)",
+    "(compilers trying kernels)",
+)
 # With more of the time in matmuls that have no count, a sum of FLOPs would mislead.
 _MOST_UNCOUNTED = 0.02
 
@@ -90,8 +94,9 @@ class ModelTimes:
     @cached_property
     def own_rows(self) -> Array:
         """By frame, its module, or else its row of those that follow the modules."""
-        outside = np.array([0, 1, 1, 2])[self.places.during] + len(self.places.modules)
-        return np.where(self.places.module >= 0, self.places.module, outside)
+        outside = np.array([0, 1, 1, 2, 3])[self.places.during] + len(self.places.modules)
+        is_inside = (self.places.module >= 0) & (self.places.during < Pass.OPTIMISER)
+        return np.where(is_inside, self.places.module, outside)
 
     def _flops_by_row(self, total: Array) -> tuple[Array, Array]:
         calls, size = self.flops.calls, len(self.own_rows)
@@ -125,7 +130,7 @@ class ModelTimes:
         for row in np.flatnonzero(self._spent).tolist():
             place = self.places.places[row]
             # An imported trace has no source, and only the line on which each function begins.
-            if place.during is Pass.OPTIMISER or not (tree.source.lines or tree.source.inner):
+            if place.during >= Pass.OPTIMISER or not (tree.source.lines or tree.source.inner):
                 continue
             lines = self.places.lines_at(row)
             keys = {tree.nodes[each][2:4]: each for each in lines}
@@ -133,7 +138,7 @@ class ModelTimes:
                 frames.setdefault(key, frame)
                 times[key][place.during] += self._spent[row]
                 times[key][-1] += self._spent[row] * (frame == lines[-1])
-        forward, backward, recomputed, _, own = (
+        forward, backward, recomputed, *_, own = (
             np.array([*times.values()], np.int64).reshape(-1, len(Pass) + 1).T
         )
         nodes = [tree.nodes[frame] for frame in frames.values()]
