@@ -330,6 +330,20 @@ def test_reports_for_scripts_and_issues(tmp_path):
     assert shown["devices"][0]["name"] in (tmp_path / "report.md").read_text()
 
 
+def test_the_model(tmp_path):
+    profile = gp.load(DATA / "real/slow-layer-compiled.gpuprof")
+    times = "forward_ns backward_ns recomputed_ns gpu_ns own_ns share kernels"
+    assert has(profile.modules(), f"path type flops model parent {times}")
+    assert has(profile.operators(), "backward_ns")
+    assert has(profile.operators(shapes=True), "name shapes flops flops_per_s peak_flops_per_s")
+    assert has(profile.ranges, "inputs forward")
+    sides = "forward_a_ns forward_b_ns backward_a_ns backward_b_ns own_a_ns own_b_ns own_change"
+    assert has(gp.compare(profile, profile).modules, f"path type status {sides} beyond_noise")
+    profile.save(tmp_path / "t.csv", table="modules")
+    shown = json.loads(gpuprof("show", DATA / "real/slow-layer-graphs.gpuprof", "--json").stdout)
+    assert {"modules", "model_lines", "compilations"} <= set(shown)
+
+
 def test_the_host(tmp_path):
     profile = gp.load(DATA / "version-3.gpuprof")
     assert has(profile.call_tree(), "parent function file line host_ns gpu_ns idle_ns kernels")

@@ -143,7 +143,7 @@ class Options:
         _HOST_INTERVAL,
         choices=lambda: ["off"],
     )
-    ops: bool = _switch("ops", "add PyTorch's operators and modules, and time by operator")
+    ops: bool = _switch("ops", "add PyTorch's operators, FLOPs and backward modules")
     children: bool = _switch("children", "follow the Python processes that the code starts")
     counters: tuple[str, ...] | None = _option(
         "counters",

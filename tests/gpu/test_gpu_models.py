@@ -169,8 +169,8 @@ def test_a_training_step_is_explained_as_torchs_own_tools_count_it(
     assert profile.modules()["share"].sum() == pytest.approx(1)
     paths = {path for path, _ in notebook["model"].named_modules()}
     own = {row["path"] for row in profile.modules()._rows() if row["model"]}
-    assert own - paths <= {"model", "CrossEntropyLoss"}
-    forward = [by(each.modules(), "path")["model"]["forward_ns"] for each in (profile, plain)]
+    assert own - paths <= {"CrossEntropyLoss"}
+    forward = [by(each.modules(), "path")[""]["forward_ns"] for each in (profile, plain)]
     assert forward[0] == pytest.approx(forward[1], rel=0.1)
 
 
@@ -183,7 +183,7 @@ def test_a_slow_layers_line_comes_first_however_the_model_runs(notebook, profile
     profiles = [profiled(f"for _ in range(3):\n    {cell}", flags) for flags in ("", "--ops")]
     for profile in profiles:
         assert ModelTimes(profile).lines["source"][0] == "wide = self.slow(x)"
-        assert profile.modules()["path"][:2].tolist() == ["model", "slow"]
+        assert profile.modules()["path"][:2].tolist() == ["", "slow"]
         assert set(profile.kernels["line"]) == {3}
         assert profile.kernels["graph"].any() == (way in ("captured", "reduce-overhead"))
         assert [note for note in faults(profile.notes) if "replays its kernels" not in note] == []

@@ -59,9 +59,7 @@ def _keys(modules: Table) -> list[Hashable]:
     seen: Counter[tuple[str, str]] = Counter()
     keys: list[Hashable] = []
     for row in modules._rows():
-        key = (
-            ("", row["type"]) if row["path"] == row["model"] and row["type"] else (row["path"], "")
-        )
+        key = row["path"], "" if row["path"] else row["type"]
         seen[key] += 1
         keys.append((*key, seen[key]))
     return keys

@@ -66,9 +66,12 @@ def folded(modules: Table, most: int) -> list[Fold]:
 def _own_name(rows: Sequence[_Row], row: int) -> str:
     path, parent = str(rows[row]["path"]), rows[row]["parent"]
     if parent >= 0:
-        return re.sub(f"^{re.escape(rows[parent]['path'])}[./]", "", path)
+        above = rows[parent]["path"]
+        return path[len(above) + 1 :] if above else path
     model = rows[row]["model"]
-    return path if path == model or not model or "/" in path else f"{model}.{path}"
+    # A scope's path begins with its model's name.
+    is_whole = not model or path.partition("/")[0] == model
+    return path if is_whole else ".".join(filter(None, [model, path]))
 
 
 def _without_outliers(

@@ -44,8 +44,8 @@ class Module(NamedTuple):
 
     @property
     def path(self) -> str:
-        """As the framework spells it. PyTorch has none for the model itself."""
-        return "/".join(self.names) if self.is_scope else ".".join(self.names[1:] or self.names)
+        """As the framework spells it. PyTorch has "" for the model itself."""
+        return "/".join(self.names) if self.is_scope else ".".join(self.names[1:])
 
 
 class Place(NamedTuple):

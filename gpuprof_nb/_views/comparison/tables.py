@@ -201,7 +201,8 @@ def _module(row: Values) -> _Row:
     rest = (
         [signed(row["own_change"]), _noise(row)] if row["status"] == "both" else [row["status"], ""]
     )
-    label = clipped(row["path"] + (f" ({row['type']})" if row["type"] else ""), _SOURCE_WIDTH)
+    path, kind = row["path"], row["type"]
+    label = clipped(f"{path} ({kind})" if path and kind else path or kind, _SOURCE_WIDTH)
     return _Row(label, [times, *rest], trend=_trend(row, "own_change"))
 
 

@@ -50,7 +50,7 @@ def test_inductors_kernels_lead_to_their_lines_and_modules(torch_notebook, set_u
         profile = torch_notebook.profile(STEP, flags)
         modules = profile.modules()._rows()
         assert faults(profile.notes) == []
-        assert [row["path"] for row in modules[:2]] == ["model", "layers.2"]
+        assert [row["path"] for row in modules[:2]] == ["", "layers.2"]
         assert ModelTimes(profile).lines["source"][0] == "x = spin(self.linear(x), self.steps)"
         assert [each for each in ModelTimes(profile).lines["source"] if "def forward" in each] == []
     assert (modules[0]["kernels"], modules[0]["parent"]) == (18, -1)

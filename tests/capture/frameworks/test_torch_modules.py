@@ -23,9 +23,9 @@ def test_forward_has_its_modules_with_no_flag_and_no_hook(torch_notebook):
     body = "hooks = len(torch.nn.modules.module._global_forward_hooks)\n" + STEP
     profile = torch_notebook.profile(body)
     modules = rows(profile.modules())
-    assert [*modules][:2] == ["model", "layers.2"]
+    assert [*modules][:2] == ["", "layers.2"]
     assert {path: row["kernels"] for path, row in modules.items()} == {
-        "model": 18,
+        "": 18,
         **{f"layers.{layer}": 4 for layer in range(4)},
         "(backward, in no module)": 18,
     }
@@ -41,7 +41,7 @@ def test_with_ops_backward_belongs_to_the_module_operator_and_line_of_its_forwar
     kernels, modules = profile.kernels, rows(profile.modules())
     backward = kernels._durations()[kernels["line"] == 4]
     assert faults(profile.notes) == []
-    assert (modules["model"]["backward_ns"], modules["model"]["kernels"]) == (backward.sum(), 36)
+    assert (modules[""]["backward_ns"], modules[""]["kernels"]) == (backward.sum(), 36)
     assert modules["layers.2"]["backward_ns"] >= backward.max() + sorted(backward)[-2]
     first = ModelTimes(profile).lines._rows()[0]
     assert (first["source"], first["function"].rpartition(".")[2]) == (SLOW_LINE, "forward")
@@ -83,7 +83,7 @@ def test_models_are_found_wherever_they_are_held_and_none_is_kept_alive(torch_no
     body = "held['a'].layers[1](x); held['b'].layers[1](x); Block(1)(x); model.layers[1](x);"
     modules = torch_notebook.profile(body).modules()
     assert sorted(zip(modules["model"], modules["path"], strict=True)) == [
-        *(("Block", "Block"), ("Net", "layers.1"), ("Net#2", "layers.1"), ("model", "layers.1"))
+        *(("Block", ""), ("Net", "layers.1"), ("Net#2", "layers.1"), ("model", "layers.1"))
     ]
     alive = weakref.ref(torch_notebook["held"].pop("a"))
     gc.collect()

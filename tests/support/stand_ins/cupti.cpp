@@ -102,6 +102,14 @@ CUresult replay() {
   });
 }
 
+// For a test to repeat the callbacks and the ids that a real driver gave.
+void create_node(uint64_t node) { report_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, node, 0); }
+void clone_node(uint64_t node, uint64_t original) {
+  create_node(node);
+  report_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, node, original);
+}
+void add_to_replay(uint64_t node) { nodes.emplace_back("kernel", node); }
+
 int is_subscribed() { return cupti.callback != nullptr; }
 
 // A kernel ends only when it is waited for.

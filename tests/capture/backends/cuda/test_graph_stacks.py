@@ -69,6 +69,39 @@ def test_a_kernel_that_was_captured_in_the_cell_stays_on_the_line_that_replayed_
     assert stack_of(profile, 0)[-1] == ("work", 3)
 
 
+@pytest.mark.parametrize("is_regular", [True, False])
+def test_the_nodes_of_child_graphs_run_under_ids_that_follow_their_parents(shell, is_regular):
+    """The pattern is that of XLA's graphs on an H100, where each cuBLAS call is a child graph."""
+    shell.run("%load_ext gpuprof_nb")
+    shell.run(
+        """
+        from ctypes import c_uint64
+        def node(graph, number): return c_uint64(graph << 32 | number)
+        def create(*nodes):
+            for each in nodes: driver.create_node(node(*each))
+        def instantiate(children):
+            for number in range(4):
+                child, size = children.get(number, (0, 0))
+                for n in range(size): driver.clone_node(node(child + 13, n), node(child, n))
+                driver.clone_node(node(17, number), node(4, number))
+            for number in (4, 5, 1, 6, 3): driver.add_to_replay(node(17, number))
+        """
+    )
+    profile = shell.profile(
+        f"""
+        create((5, 0), (5, 1), (4, 0))
+        create((4, 1))
+        create((6, 0), {"(4, 2)" if is_regular else ""})
+        create((4, 3), (4, 2))
+        instantiate({{0: (5, 2), 2: (6, 1)}})
+        driver.replay()
+        """
+    )
+    lines = [stack_of(profile, kernel)[:3][-1][1] for kernel in range(5)]
+    assert lines == ([2, 2, 3, 4, 5] if is_regular else [7, 7, 3, 7, 5])
+    assert len(faults(profile.notes)) == (not is_regular)
+
+
 def test_a_capture_before_loading_gets_a_note(shell):
     shell.run(CAPTURE)
     shell.run("%load_ext gpuprof_nb")
