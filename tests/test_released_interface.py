@@ -344,6 +344,18 @@ def test_the_model(tmp_path):
     assert {"modules", "model_lines", "compilations"} <= set(shown)
 
 
+def test_steps_and_predictions(tmp_path):
+    profile = gp.load(DATA / "real/trainer.gpuprof")
+    assert has(profile.steps(), "step start_ns end_ns gpu_ns idle_ns kernels")
+    first, *_, last = profile.findings()
+    assert first.saving_range_ns[0] < first.saving_ns < first.saving_range_ns[1]
+    assert (first.once, last.once, last.saving_ns) == (False, True, None)
+    comparison = gp.compare(profile, profile)
+    assert has(comparison.steps, "name a_ns b_ns change noise beyond_noise")
+    assert has(comparison.findings, "kind title line status saving_ns measured_saving_ns")
+    profile.save(tmp_path / "t.csv", table="steps")
+
+
 def test_the_host(tmp_path):
     profile = gp.load(DATA / "version-3.gpuprof")
     assert has(profile.call_tree(), "parent function file line host_ns gpu_ns idle_ns kernels")

@@ -9,7 +9,15 @@ import numpy as np
 
 from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.groups import distinct_in
-from gpuprof_nb._model.intervals import Intervals, length, union, union_of, without
+from gpuprof_nb._model.intervals import (
+    Intervals,
+    contains,
+    cut_to,
+    length,
+    union,
+    union_of,
+    without,
+)
 
 _MOST_DROPPED = 0.05
 _COMMUNICATION = re.compile(r"^(void )?([nr]ccl|msccl|oneccl|nvshmem)", re.IGNORECASE)
@@ -50,9 +58,30 @@ class Usage:
     def __init__(self, profile: Profile, busy: Intervals | None = None) -> None:
         """`busy` is the union of all work, for a caller that has it already."""
         self.profile = profile
+        self._window: Intervals | None = None
         self._busy = busy or union_of(profile.kernels, profile.transfers)
-        self._observed = _observed(profile, self._busy)
-        self.busy_ns, self.observed_ns = length(self._busy), length(self._observed)
+        self.observed = _observed(profile, self._busy)
+        self.busy_ns, self.observed_ns = length(self._busy), length(self.observed)
+
+    def during(self, window: Intervals) -> "Usage":
+        """For a part of the time alone. `holds` tells which events belong to it."""
+        other = copy(self)
+        rows, starts, ends = cut_to(window, *self.idle)
+        other.idle, other.idle_until = (starts, ends), self.idle_until[rows]
+        other.sees_all_work = self.sees_all_work
+        other.observed, other._window = cut_to(window, *self.observed)[1:], window
+        other.observed_ns = length(other.observed)
+        other.busy_ns = other.observed_ns - length(other.idle)
+        vars(other).pop("communication", None)
+        return other
+
+    def outside(self, window: Intervals) -> "Usage":
+        return self.during(without(self.observed, window))
+
+    def holds(self, events: Table, edge: str = "start_ns") -> Array:
+        if self._window is None:
+            return np.ones(len(events), bool)
+        return contains(*self._window, events[edge])
 
     def of(self, profile: Profile) -> "Usage":
         """For a profile that has the same work."""
@@ -60,7 +89,7 @@ class Usage:
         other.profile = profile
         return other
 
-    @property
+    @cached_property
     def sees_all_work(self) -> bool:
         """Whether the gaps in the profile's work are times at which the device was idle."""
         profile = self.profile
@@ -70,18 +99,26 @@ class Usage:
     @cached_property
     def idle(self) -> Intervals:
         """These take the place of the busy intervals, which need as much memory."""
-        idle = without(self._observed, self._busy)
+        idle = without(self.observed, self._busy)
         del self._busy
         return idle
+
+    @cached_property
+    def idle_until(self) -> Array:
+        """When each of those ended, also if it goes on beyond this part of the time."""
+        return self.idle[1]
 
     @cached_property
     def communication(self) -> list[Communication]:
         """For each device that communicates."""
         kernels = self.profile.kernels
-        talking, found = communicates(kernels), []
+        talking, found = communicates(kernels) & self.holds(kernels), []
         for device in distinct_in(kernels["device"][talking]):
             own = kernels["device"] == device
-            talk, compute = _spans(kernels, own & talking), _spans(kernels, own & ~talking)
+            talk, compute = (
+                _spans(kernels, own & talking),
+                _spans(kernels, own & ~communicates(kernels)),
+            )
             found.append(Communication(length(talk), without(talk, compute)))
         return found
 

@@ -122,6 +122,12 @@ class Profile(Tables):
 
         return call_tree(self._with_events())
 
+    def steps(self) -> Table:
+        """One row per repetition of the step that the launches show."""
+        from gpuprof_nb._analysis.steps.tables import steps_of
+
+        return steps_of(self._with_events())
+
     def range_summary(self) -> Table:
         """One row per range name, with the device work that was launched inside."""
         from gpuprof_nb._analysis.ranges import range_summary
@@ -135,13 +141,13 @@ class Profile(Tables):
         return flame_figure(self._with_events(), by)
 
     def findings(self) -> list[Finding]:
-        """What to change, with the most time at stake first."""
+        """What to change: in the steady state, by what a fix would save."""
         from gpuprof_nb._analysis.activity import Usage
-        from gpuprof_nb._analysis.findings import findings_of
+        from gpuprof_nb._analysis.findings import Diagnosis
         from gpuprof_nb._analysis.host.times import HostTimes
 
         usage = Usage(self)
-        return findings_of(usage, HostTimes(usage))
+        return Diagnosis(usage, HostTimes(usage)).plain()
 
     def ranks(self) -> Table:
         """One row per process: where its time went, and how its clock stands to the others'."""

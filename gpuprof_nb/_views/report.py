@@ -4,11 +4,12 @@ from functools import cached_property
 
 from gpuprof_nb._analysis.activity import Usage
 from gpuprof_nb._analysis.compilations import Compiled, compiled_in
-from gpuprof_nb._analysis.findings import focused_findings
+from gpuprof_nb._analysis.findings import Diagnosis
 from gpuprof_nb._analysis.host.outline import Outline
 from gpuprof_nb._analysis.host.times import HostTimes
 from gpuprof_nb._analysis.lines import by_line, by_site
 from gpuprof_nb._analysis.modules.times import ModelTimes
+from gpuprof_nb._analysis.steps.pace import pace_of
 from gpuprof_nb._model import Profile
 from .timeline.tracks import Timeline, timeline_of
 
@@ -23,7 +24,9 @@ class Report:
         self.costs = times.costs() if len(profile._frames) else {}
         """Each frame's own."""
         self.busy_ns, self.observed_ns = usage.busy_ns, usage.observed_ns
-        self.times, self.findings = times, focused_findings(usage, times)
+        diagnosis = Diagnosis(usage, times)
+        self.times, self.findings = times, diagnosis.findings
+        self.pace = pace_of(diagnosis.steps, times, diagnosis.overhead_ns)
 
     @cached_property
     def model(self) -> ModelTimes:

@@ -2,6 +2,7 @@
 
 from gpuprof_nb._model import Profile
 from ..lines import on_device
+from .advice import Account, by_finding, by_step
 from .cases import cases_of
 from .caveats import caveats
 from .counters import by_counter
@@ -36,5 +37,7 @@ class Changes:
         self.lines = by_line([*map(on_device, lines)], cases, floor)
         self.host = by_host(both, lines)
         self.modules = by_module(both, floor, least_ns)
+        accounts = Account.of(a), Account.of(b)
+        self.steps, self.findings = by_step(*accounts, floor), by_finding(*accounts)
         self.counters = by_counter(both, floor)
         self.notes = filter_notes + caveats(a, b, self.kernels, self.counters)

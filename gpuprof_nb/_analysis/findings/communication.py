@@ -16,7 +16,7 @@ def communication_findings(usage: Usage) -> Iterator[Focused]:
     if not exposed:
         return
     total = sum(device.total_ns for device in devices)
-    rows = np.flatnonzero(communicates(usage.profile.kernels))
+    rows = np.flatnonzero(communicates(usage.profile.kernels) & usage.holds(usage.profile.kernels))
     kernels = usage.profile.kernels._take(rows)
     durations = kernels._durations()
     yield Focused(

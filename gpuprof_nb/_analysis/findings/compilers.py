@@ -13,6 +13,7 @@ from gpuprof_nb._model.units import counted
 from ..compilations import Compiled, compiled_in
 from ..host.frames import CallTree
 from ..host.times import HostTimes
+from ..prediction.fix import Fix
 from .finding import Focused, Place
 from .gaps import Claim, Gaps
 
@@ -33,6 +34,7 @@ def compiler_findings(times: HostTimes, gaps: Gaps) -> Iterator[Focused]:
         )
         yield Focused(
             kind="recompilation",
+            fix=Fix((0.5, 0, 0), host=spans),
             title="A function is compiled again",
             evidence=f"{gaps.said(claim)} during {counted(total, 'recompilation')}"
             f"{'' if total == worst.count else f', {worst.count:,}'} of {worst.function}. {reason}",
@@ -45,10 +47,11 @@ def compiler_findings(times: HostTimes, gaps: Gaps) -> Iterator[Focused]:
     if not breaks or not len(times.blamed):
         return
     between = _between_graphs(tree)[stacks_of(times.blamed)]
-    if claim := gaps.claim_during(union_of(times.blamed._take(between))):
+    if claim := gaps.claim_during(spans := union_of(times.blamed._take(between))):
         places = "; ".join(clipped(each.said(tree), _WIDTH) for each in breaks[:2])
         yield Focused(
             kind="graph_break",
+            fix=Fix((0.8, 0.4, 0.1), host=spans),
             title="Graph breaks split a compiled function",
             evidence=f"{gaps.said(claim)} while Python ran between the compiled pieces. There "
             f"{'is a' if len(breaks) == 1 else f'are {len(breaks):,}, such as a'} {places}.",

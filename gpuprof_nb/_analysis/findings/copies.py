@@ -5,18 +5,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpuprof_nb._model import Array, Profile, Table
+from gpuprof_nb._model import Array, Table
 from gpuprof_nb._model.intervals import covered_within, union_of
 from gpuprof_nb._model.units import counted, duration, quantity
+from ..activity import Usage
+from ..prediction.fix import Fix
 from .finding import LOOP, Focused, Place, bits, place
+from .setting import Setting
 
 _PAGEABLE = re.compile("pageable", re.IGNORECASE)
 _UPLOAD = re.compile("HtoD|Write|H2D|HOST_TO_DEVICE", re.IGNORECASE)
+# Bytes a second from pinned memory over 16 lanes of PCIe 3, 4 and 5. A profile does not say which.
+_PINNED_RATES = (12e9, 25e9, 50e9)
 
 
-def copy_findings(profile: Profile) -> Iterator[Focused]:
-    copies = profile.transfers
-    pageable, uploads = copies._named(_PAGEABLE), copies._named(_UPLOAD)
+def copy_findings(usage: Usage, setting: Setting) -> Iterator[Focused]:
+    profile = usage.profile
+    copies, held = profile.transfers, usage.holds(profile.transfers)
+    pageable, uploads = copies._named(_PAGEABLE) & held, copies._named(_UPLOAD) & held
     if not (pageable | uploads).any():
         return
     copies = copies._with(row=np.arange(len(copies)))
@@ -24,22 +30,26 @@ def copy_findings(profile: Profile) -> Iterator[Focused]:
     hidden = covered_within(union_of(profile.kernels), copies["start_ns"], copies["end_ns"])
     exposed = copies._durations() - hidden
     if pageable.any():
-        yield _pageable(copies._take(pageable), exposed[pageable])
+        yield _pageable(copies._take(pageable), exposed[pageable], profile._waits, setting)
     repeatable = uploads & ~pageable & (np.ma.filled(copies["bytes"], 0) > 0)
     if repeatable.sum() >= LOOP:
         yield from _repeated(copies._take(repeatable), exposed[repeatable])
 
 
-def _pageable(copies: Table, exposed: Array) -> Focused:
+def _pageable(copies: Table, exposed: Array, waits: Table, setting: Setting) -> Focused:
     spent, size = int(copies._durations().sum()), int(np.ma.filled(copies["bytes"], 0).sum())
     moved = f" moved {quantity(size, 'byte')} at {quantity(size / max(spent, 1) * 1e9, 'byte/s')}"
+    worst, likely, best = (min(size / rate * 1e9 / max(spent, 1), 1) for rate in _PINNED_RATES)
+    # A read still has to be waited for.
+    uploads = copies["correlation"][copies._named(_UPLOAD)]
+    freed = union_of(waits._take(np.isin(waits["correlation"], uploads)))
     return Focused(
         kind="pageable_copies",
+        fix=Fix((worst, likely, best), {"transfers": copies["row"]}, waits=freed) if size else None,
         title="Copies use pageable host memory",
         evidence=f"{counted(len(copies), 'copy', 'copies')}{f'{moved} and' if size else ''} took "
         f"{duration(spent)}, of which {duration(exposed.sum())} with no kernel running.",
-        advice="Use pinned memory, which copies faster and beside kernels: in PyTorch, "
-        "pin_memory=True and non_blocking=True.",
+        advice=f"Use pinned memory, which copies faster and beside kernels{setting.pinning()}.",
         **_place(copies, exposed),
     )
 
@@ -54,6 +64,7 @@ def _repeated(copies: Table, exposed: Array) -> Iterator[Focused]:
     if count >= LOOP:
         yield Focused(
             kind="repeated_copies",
+            fix=Fix((0.2, 0, 0), {"transfers": copies["row"][own][1:]}),
             title="A copy of the same size goes to the device over and over",
             evidence=f"{count:,} copies of {quantity(sizes[own][0], 'byte')} took "
             f"{duration(exposed[own].sum())} with no kernel running.",

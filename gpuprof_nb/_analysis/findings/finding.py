@@ -9,6 +9,7 @@ import numpy as np
 from gpuprof_nb._model import Array
 from gpuprof_nb._model.groups import batches, group
 from gpuprof_nb._model.units import duration
+from ..prediction.fix import Fix
 
 LOOP = 5
 """What happens this often on one line is taken to be in a loop."""
@@ -25,11 +26,27 @@ class Finding:
     advice: str
     """What to try."""
     at_stake_ns: int
-    """The measured time that it concerns, which is the most that a fix can save."""
+    """The measured time that it concerns."""
     line: int
     """Of the profiled cell, or 0 if it has none."""
     start_ns: int
     end_ns: int
+    saving_ns: int | None = None
+    """A prediction of what following the advice saves, in unprofiled wall time."""
+    saving_range_ns: tuple[int, int] | None = None
+    once: bool = False
+    """Whether it lies outside the run's steady state."""
+
+    @property
+    def _prediction(self) -> str:
+        if self.saving_ns is None or self.saving_range_ns is None:
+            return ""
+        low, high = map(duration, self.saving_range_ns)
+        return f"Predicted saving: {duration(self.saving_ns)} ({low} to {high})."
+
+    @property
+    def _body(self) -> str:
+        return f"{self.evidence} {self.advice} {self._prediction}".rstrip()
 
     @property
     def _heading(self) -> str:
@@ -37,7 +54,7 @@ class Finding:
         return f"{self.title}{where}: {duration(self.at_stake_ns)} at stake"
 
     def __repr__(self) -> str:
-        return f"{self._heading}. {self.evidence} {self.advice}"
+        return f"{self._heading}. {self._body}"
 
 
 @dataclass(frozen=True)
@@ -54,6 +71,7 @@ class Focus:
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Focused(Finding):
     focus: Focus
+    fix: Fix | None = None
 
     def plain(self) -> Finding:
         return Finding(**{each.name: getattr(self, each.name) for each in fields(Finding)})
@@ -102,7 +120,7 @@ def place(
         line=line,
         start_ns=int(min(firsts)),
         end_ns=int(max(lasts)),
-        focus=Focus(costly, (int(starts[typical]), int(ends[typical])), work),
+        focus=Focus(sorted(costly), (int(starts[typical]), int(ends[typical])), work),
     )
 
 

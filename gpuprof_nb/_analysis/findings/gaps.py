@@ -10,10 +10,8 @@ from gpuprof_nb._model.groups import group, rows_of
 from gpuprof_nb._model.intervals import Intervals, covered_within, cut_to
 from gpuprof_nb._model.units import counted, duration, percent
 from ..activity import Usage
+from ..prediction.replay import LAUNCH_GAP_NS
 from .finding import Place, bits, place
-
-LAUNCH_GAP_NS = 200_000
-"""A launch from Python takes tens of microseconds, so a longer gap has something else in it."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,10 @@ class Gaps:
     """Each cause claims its time from `unclaimed`, so no idle time is counted twice."""
 
     def __init__(self, usage: Usage) -> None:
-        profile, self.observed_ns = usage.profile, usage.observed_ns
+        profile, self.observed_ns, self.usage = usage.profile, usage.observed_ns, usage
         self.starts, self.ends = usage.idle
         self.long = self.ends - self.starts >= LAUNCH_GAP_NS
-        self.kernel = rows_of(profile.kernels["start_ns"], self.ends)
+        self.kernel = rows_of(profile.kernels["start_ns"], usage.idle_until)
         """The row of the kernel that ended the gap, or -1."""
         self.followed = self.kernel >= 0
         """False where the session paused or ended instead."""
@@ -58,7 +56,7 @@ class Gaps:
             np.copyto(self.lines, profile.kernels["line"][self.kernel], where=self.followed)
             np.copyto(ids, profile.kernels["correlation"][self.kernel], where=self.followed)
         others = np.flatnonzero(~self.followed)
-        copies = rows_of(profile.transfers["start_ns"], self.ends[others])
+        copies = rows_of(profile.transfers["start_ns"], usage.idle_until[others])
         others, copies = others[copies >= 0], copies[copies >= 0]
         self.followed[others] = True
         self.lines[others] = profile.transfers["line"][copies]
@@ -117,7 +115,7 @@ class Gaps:
     def work(self, rows: Array) -> dict[str, Array]:
         """The kernels and transfers that ended these gaps."""
         kernels = self.kernel[rows]
-        copies = rows_of(self._transfers["start_ns"], self.ends[rows[kernels < 0]])
+        copies = rows_of(self._transfers["start_ns"], self.usage.idle_until[rows[kernels < 0]])
         return {"kernels": bits(kernels), "transfers": bits(copies)}
 
 

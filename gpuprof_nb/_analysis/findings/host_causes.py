@@ -16,6 +16,7 @@ from gpuprof_nb._model.units import counted, duration, percent
 from ..host.frames import Node
 from ..host.phases import STEP, Phase
 from ..host.times import HostTimes
+from ..prediction.fix import Fix
 from .finding import Focused
 from .gaps import Claim, Gaps
 
@@ -59,6 +60,15 @@ _PHASES = {
         "those that exist by then out of later ones.",
     ),
 }
+# What would remain of a phase. Loading is shared among 2, 8 or enough workers, or twice as many.
+_KEPT = {
+    Phase.DATA: (0.5, 0.125, 0),
+    Phase.DATA_WAIT: (0.9, 0.4, 0),
+    Phase.DATA_WORKERS: (0.5, 0.1, 0),
+    Phase.LOGGING: (0.5, 0.1, 0),
+    Phase.CHECKPOINT: (0.5, 0.2, 0),
+    Phase.COLLECTION: (0.5, 0.1, 0),
+}
 _STATES = {
     ThreadState.RUNNING: ("running", _OVERLAP),
     ThreadState.SLEEP: ("asleep", "Take the sleep out, or queue device work before it."),
@@ -101,9 +111,9 @@ class HostCauses:
                 entries = [node.entry for node in self._tree.nodes]
                 entry = self._heaviest(self._weights(claim) * chosen, entries)
                 line = self._tree.nodes[entry].cell_line
-                yield self._finding(
-                    claim, title, self._of_phase(phase, claim, chosen, entry), advice, line
-                )
+                evidence = self._of_phase(phase, claim, chosen, entry)
+                found = self._finding(claim, title, evidence, advice, line)
+                yield _with_fix(found, phase, self._spans(chosen))
 
     def compilation(self, loads: list[Table]) -> tuple[Claim, str]:
         """The gaps in which code was compiled or loaded, and the compiler if samples show it."""
@@ -204,11 +214,11 @@ class HostCauses:
         ranges = self.profile.ranges._take(self.profile.ranges._named(_LOADER_RANGE))
         has_workers = ranges._text("name").where(lambda name: "_Multi" in name)
         for phase, rows in ((Phase.DATA, ~has_workers), (Phase.DATA_WAIT, has_workers)):
-            if claim := self._gaps.claim_during(union_of(ranges._take(rows)), self._gaps.long):
+            spans = union_of(ranges._take(rows))
+            if claim := self._gaps.claim_during(spans, self._gaps.long):
                 title, advice = _PHASES[phase]
-                yield self._finding(
-                    claim, title, "That time lies in the DataLoader's ranges.", advice, 0
-                )
+                evidence = "That time lies in the DataLoader's ranges."
+                yield _with_fix(self._finding(claim, title, evidence, advice, 0), phase, spans)
 
     def _without_samples(self, claim: Claim) -> Focused:
         gaps, worst = self._gaps, claim.rows[claim.ns.argmax()]
@@ -272,6 +282,10 @@ class HostCauses:
         """`keys` has a number for each frame. Gives the one whose runs weigh most."""
         distinct, codes = group(np.array(keys)[self._stacks])
         return int(distinct[np.bincount(codes, weights).argmax()])
+
+
+def _with_fix(finding: Focused, phase: Phase, spans: Intervals) -> Focused:
+    return replace(finding, fix=Fix(_KEPT[phase], host=spans)) if phase in _KEPT else finding
 
 
 def _filling(spans: Table, gaps: Intervals, idle_ns: float) -> str:

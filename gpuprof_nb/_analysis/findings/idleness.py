@@ -2,56 +2,81 @@
 
 import re
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from gpuprof_nb._model import TABLES, Profile, Table
+from gpuprof_nb._model import TABLES, Table
 from gpuprof_nb._model.groups import batches, count_by
 from gpuprof_nb._model.intervals import union_of
 from gpuprof_nb._model.names import short_name
 from gpuprof_nb._model.runtimes import ALLOCATES, FREES, LOADS_CODE, runtime_of
 from gpuprof_nb._model.units import counted, duration
 from ..host.times import HostTimes
+from ..prediction.fix import Fix
+from ..prediction.replay import LAUNCH_GAP_NS
 from .compilers import compiler_findings
 from .finding import LOOP, Focused, bits, place
-from .gaps import LAUNCH_GAP_NS, Claim, Gaps
+from .gaps import Claim, Gaps
 from .host_causes import HostCauses
+from .setting import Framework, Setting
 from .synchronisation import synchronisation_findings
 
 _SLOW_LAUNCH_NS = 1_000_000
-_TINY_NS, _MANY = 5_000, 100
+_TINY_NS, _MANY, _WORTH_SAYING = 5_000, 100, 0.2
+# What would remain of the time between launches: with fusion alone, with a graph that leaves the
+# loop's own Python outside, and with all of it in a graph.
+_DISPATCH_KEPT = (0.6, 0.25, 0.02)
 
 
-def idle_findings(times: HostTimes, gaps: Gaps) -> Iterator[Focused]:
+def idle_findings(times: HostTimes, gaps: Gaps, setting: Setting) -> Iterator[Focused]:
     profile, causes = times.profile, HostCauses(times, gaps)
     first_launches = gaps.claim(np.empty(0, np.int64))
     if len(gaps):
         yield from compiler_findings(times, gaps)
         yield from causes.of_phases()
-        allocations, frees = _calls(profile, ALLOCATES), _calls(profile, FREES)
+        allocations, frees = _calls(gaps, ALLOCATES), _calls(gaps, FREES)
         # Without the frees, it is a caching allocator that is filling up.
         churns = min(_count(allocations), _count(frees)) >= LOOP
         if churns:
-            yield _allocation(allocations, frees, gaps)
+            yield _allocation(allocations, frees, gaps, setting)
         allocations = [TABLES["calls"].empty] if churns else allocations
         first_launches = yield from _warm_up(causes, gaps, allocations)
-        yield from synchronisation_findings(times, gaps)
-    yield from _tiny_kernels(profile.kernels, gaps)
+        yield from synchronisation_findings(times, gaps, setting)
+    found = [*_tiny_kernels(profile.kernels, gaps, setting)]
     if len(gaps):
-        yield from _other_causes(causes, gaps, first_launches)
+        found += _other_causes(causes, gaps, first_launches, setting)
+    yield from _with_one_cure(found)
 
 
-def _calls(profile: Profile, pattern: re.Pattern[str]) -> list[Table]:
-    return [
+def _with_one_cure(findings: list[Focused]) -> list[Focused]:
+    """Tiny kernels and slow launches have the same advice, so the larger stands for both."""
+    pair = [each for each in findings if each.kind in ("tiny_kernels", "launch_bound")]
+    if len(pair) < 2:
+        return findings
+    lesser, larger = sorted(pair, key=lambda each: each.at_stake_ns)
+    stake = lesser.at_stake_ns + larger.at_stake_ns
+    if lesser.at_stake_ns > stake * _WORTH_SAYING:
+        larger = replace(larger, evidence=f"{larger.evidence} {lesser.evidence}")
+    others = (each for each in findings if each.kind not in (lesser.kind, larger.kind))
+    return [replace(larger, at_stake_ns=stake), *others]
+
+
+def _calls(gaps: Gaps, pattern: re.Pattern[str]) -> list[Table]:
+    profile = gaps.usage.profile
+    named = (
         table._take(table._named(pattern)) for table in (profile.calls, profile._resource_calls)
-    ]
+    )
+    return [table._take(gaps.usage.holds(table)) for table in named]
 
 
 def _count(tables: list[Table]) -> int:
     return sum(map(len, tables))
 
 
-def _allocation(allocations: list[Table], frees: list[Table], gaps: Gaps) -> Focused:
+def _allocation(
+    allocations: list[Table], frees: list[Table], gaps: Gaps, setting: Setting
+) -> Focused:
     calls = allocations + frees
     claim = gaps.claim_during(union_of(*calls))
     idle = claim.total
@@ -64,10 +89,22 @@ def _allocation(allocations: list[Table], frees: list[Table], gaps: Gaps) -> Foc
         title="Memory is allocated and freed over and over",
         evidence=f"The device was idle for {duration(idle)} of the "
         f"{counted(_count(allocations), 'allocation')} and {counted(_count(frees), 'free')}.",
-        advice="Allocate once and reuse the buffers, or use a memory pool. In PyTorch, take "
-        "empty_cache() out of the loop.",
+        advice=_reusing(setting),
+        fix=Fix((0.5, 0.1, 0), host=union_of(*calls)),
         **place(stakes, lines, starts, ends, **gaps.work(claim.rows)),
     )
+
+
+def _reusing(setting: Setting) -> str:
+    if setting.calls("empty_cache"):
+        return "Take empty_cache() out of the loop."
+    if setting.framework is Framework.TORCH:
+        return (
+            "Unless it is told to, PyTorch gives memory back only when an allocation has failed, "
+            "and then tries again. Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, run the "
+            "largest batch first, or use less memory."
+        )
+    return "Allocate once and reuse the buffers, or use a memory pool."
 
 
 def _warm_up(
@@ -75,7 +112,7 @@ def _warm_up(
 ) -> Generator[Focused, None, Claim]:
     """It returns what first launches took."""
     profile = causes.profile
-    loads = _calls(profile, LOADS_CODE)
+    loads = _calls(gaps, LOADS_CODE)
     compiled, where = causes.compilation(loads)
 
     rows = np.flatnonzero(gaps.long & (gaps.kernel >= 0))
@@ -113,8 +150,8 @@ def _warm_up(
     return slow
 
 
-def _tiny_kernels(kernels: Table, gaps: Gaps) -> Iterator[Focused]:
-    tiny = kernels._durations() < _TINY_NS
+def _tiny_kernels(kernels: Table, gaps: Gaps, setting: Setting) -> Iterator[Focused]:
+    tiny = (kernels._durations() < _TINY_NS) & gaps.usage.holds(kernels)
     if np.count_nonzero(tiny) < _MANY:
         return
     stakes = np.zeros(len(kernels))
@@ -132,26 +169,26 @@ def _tiny_kernels(kernels: Table, gaps: Gaps) -> Iterator[Focused]:
             kernels["end_ns"][own] - kernels["start_ns"][own]
         )
     stakes = stakes[: len(runs)]
-    commonest = names.values[count_by(names.codes[runs], len(names.values)).argmax()]
+    where = place(
+        stakes, kernels["line"], kernels["start_ns"], kernels["end_ns"], runs, kernels=bits(runs)
+    )
+    on_line = runs[kernels["line"][runs] == where["line"]]
+    commonest = names.values[count_by(names.codes[on_line], len(names.values)).argmax()]
     yield Focused(
         kind="tiny_kernels",
         title="Many tiny kernels",
         evidence=f"{len(stakes):,} kernels each ran for under {duration(_TINY_NS)}: "
         f"{duration(stakes.sum() - idle)} in all, with {duration(idle)} of gaps before them. "
         f"The commonest is {short_name(commonest)}.",
-        advice="Fuse them, as torch.compile does, or work on whole arrays in place of a loop.",
-        **place(
-            stakes,
-            kernels["line"],
-            kernels["start_ns"],
-            kernels["end_ns"],
-            runs,
-            kernels=bits(runs),
-        ),
+        advice=setting.fewer_launches(),
+        fix=None if setting.is_graphed else Fix(_DISPATCH_KEPT, {"kernels": runs}, dispatch=True),
+        **where,
     )
 
 
-def _other_causes(causes: HostCauses, gaps: Gaps, first_launches: Claim) -> Iterator[Focused]:
+def _other_causes(
+    causes: HostCauses, gaps: Gaps, first_launches: Claim, setting: Setting
+) -> Iterator[Focused]:
     long = np.flatnonzero(gaps.long)
     queued = gaps.since_call("end_ns", long)
     blocked = np.maximum(queued, gaps.during(union_of(causes.profile._waits), long))
@@ -170,8 +207,8 @@ def _other_causes(causes: HostCauses, gaps: Gaps, first_launches: Claim) -> Iter
             title="The host launches more slowly than the device runs",
             evidence=f"{gaps.said(launching)} between launches, of "
             f"{duration(np.median(launching.ns))} at the median.{causes.where(launching)}",
-            advice="Give each launch more work, with a larger batch, or replay the launches as a "
-            "graph.",
+            advice=setting.fewer_launches(),
+            fix=None if setting.is_graphed else Fix(_DISPATCH_KEPT, dispatch=True),
             **gaps.place(launching),
         )
     if waiting:

@@ -6,19 +6,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpuprof_nb._model import Array, Device, Profile, Table
-from gpuprof_nb._model.intervals import covered_within, shared
-from gpuprof_nb._model.names import short_name, short_names
-from gpuprof_nb._model.units import counted, duration, percent
-from ..activity import communicates
+from gpuprof_nb._model.units import counted, percent
+from ..activity import Usage
 from ..counters import columns_by_name, counters_by_name, limit_by_name
+from ..host.frames import CallTree
+from ..kernel_names import ELEMENTWISE, LIBRARY_KERNEL
 from ..occupancy.launches import block_counts, rows_on
-from ..occupancy.limits import unit_of
-from .finding import Focused, Place, bits, place
+from ..prediction.fix import Fix
+from .finding import Focused
+from .kernel_runs import KernelRuns
+from .libraries import library_findings
+from .matmuls import matmul_findings
+from .setting import Setting
 
-_FP32_MATMUL = re.compile(r"sgemm|gemm_f32f32_f32f32_f32")
 # These keep many values in registers on purpose, and hide latency without many warps.
 _TILED = re.compile(r"gemm|matmul|nvjet|cutlass|xmma|conv|flash|fmha|attn|^Cijk", re.IGNORECASE)
-_MOST = 3
 # A shorter kernel's time is mostly that of starting it, whatever its shape.
 _LONG_NS = 20_000
 _LOW_OCCUPANCY, _ENOUGH_OCCUPANCY = 0.2, 0.5
@@ -30,74 +32,28 @@ _BOUNDS = {
 }
 
 
-def kernel_findings(profile: Profile) -> Iterator[Focused]:
+def kernel_findings(usage: Usage, tree: CallTree, setting: Setting) -> Iterator[Focused]:
+    profile = usage.profile
     if not len(profile.kernels):
         return
-    kernels = _Kernels(profile)
+    kernels = KernelRuns(usage)
+    devices = []
     for device in profile.devices:
-        on_device = np.zeros(len(profile.kernels), bool)
-        on_device[rows_on(profile.kernels, device)] = True
-        yield from _fp32_matmul(kernels, device, on_device)
+        devices.append((device, np.zeros(len(profile.kernels), bool)))
+        devices[-1][1][rows_on(profile.kernels, device)] = True
+    yield from matmul_findings(kernels, profile, devices, setting)
+    yield from library_findings(kernels, profile, tree, setting)
+    # Nobody can change a library's kernel, though its caller may fuse one that only moves bytes.
+    fusable = kernels.table._named(ELEMENTWISE) & kernels.open
+    kernels.open &= ~kernels.table._named(LIBRARY_KERNEL)
+    for device, on_device in devices:
         yield from _small_grids(kernels, device, on_device)
     if len(profile.counters):
-        yield from _bounds(kernels, profile)
+        yield from _bounds(kernels, profile, fusable, setting)
     yield from _low_occupancy(kernels)
 
 
-class _Kernels:
-    """`open` marks the runs that no finding has explained yet."""
-
-    def __init__(self, profile: Profile) -> None:
-        self.table, self.names = profile.kernels, profile.kernels._text("name")
-        self.durations = self.table._durations()
-        self.open = ~communicates(self.table)
-        self._timed = not profile._lacks_start_times
-
-    def alone_ns(self, rows: Array, among: Array) -> Array:
-        """How long each of these runs had its device to itself."""
-        starts, ends = self.table["start_ns"], self.table["end_ns"]
-        if not self._timed:
-            return self.durations[rows]
-        crowded = covered_within(shared(starts[among], ends[among]), starts[rows], ends[rows])
-        alone: Array = self.durations[rows] - crowded
-        return alone
-
-    def costliest(self, rows: Array, stakes: Array) -> Iterator[tuple[str, Array, Place]]:
-        """Takes these runs, and gives the names with most at stake, each with its rows."""
-        self.open[rows] = False
-        codes = self.names.codes[rows]
-        totals = np.bincount(codes, stakes)
-        for code in np.argsort(-totals)[: min(_MOST, np.count_nonzero(totals))]:
-            own = codes == code
-            name = short_names(self.names.values)[self.names.values[code]]
-            yield name, rows[own], self.place(rows[own], stakes[own])
-
-    def place(self, rows: Array, stakes: Array) -> Place:
-        lines, starts, ends = (self.table[name] for name in ("line", "start_ns", "end_ns"))
-        return place(stakes, lines, starts, ends, rows, kernels=bits(rows))
-
-    def ran(self, rows: Array) -> str:
-        return f"{counted(len(rows), 'run')} took {duration(self.durations[rows].sum())}"
-
-
-def _fp32_matmul(kernels: _Kernels, device: Device, on_device: Array) -> Iterator[Focused]:
-    formats = unit.tensor_formats if (unit := unit_of(device)) else ()
-    rows = np.flatnonzero(kernels.table._named(_FP32_MATMUL) & on_device)
-    if not formats or not len(rows):
-        return
-    kernels.open[rows] = False
-    longest = kernels.names.values[kernels.names.codes[rows[kernels.durations[rows].argmax()]]]
-    tf32 = 'Allow TF32, with torch.set_float32_matmul_precision("high"), or use BF16 or FP16.'
-    yield Focused(
-        kind="fp32_matmul",
-        title="FP32 matrix products leave the tensor cores idle",
-        evidence=f"{kernels.ran(rows)} in plain FP32 kernels, such as {short_name(longest)}.",
-        advice=f"{tf32 if 'TF32' in formats else 'Use FP16.'} Check that the precision is enough.",
-        **kernels.place(rows, kernels.durations[rows]),
-    )
-
-
-def _small_grids(kernels: _Kernels, device: Device, on_device: Array) -> Iterator[Focused]:
+def _small_grids(kernels: KernelRuns, device: Device, on_device: Array) -> Iterator[Focused]:
     units = int(device._limits.get("units", 0))
     rows = np.flatnonzero(kernels.open & on_device & (kernels.durations >= _LONG_NS))
     blocks = block_counts(kernels.table, rows)
@@ -110,6 +66,9 @@ def _small_grids(kernels: _Kernels, device: Device, on_device: Array) -> Iterato
         most = int(block_counts(kernels.table, own).max())
         yield Focused(
             kind="small_grid",
+            fix=Fix(
+                ((most / units) ** 0.33, (most / units) ** 0.75, most / units), {"kernels": own}
+            ),
             title=f"The grid of {name} is too small for the device",
             evidence=f"{kernels.ran(own)}, with at most {counted(most, 'block')} for "
             f"{units} compute units.",
@@ -119,14 +78,18 @@ def _small_grids(kernels: _Kernels, device: Device, on_device: Array) -> Iterato
         )
 
 
-def _bounds(kernels: _Kernels, profile: Profile) -> Iterator[Focused]:
+def _bounds(
+    kernels: KernelRuns, profile: Profile, fusable: Array, setting: Setting
+) -> Iterator[Focused]:
     means = {counter.name: counter.means for counter in counters_by_name(profile)}
     nothing = np.full(len(kernels.names.values), np.nan)
     shares = {kind: means.get(f"{kind}_throughput", nothing) for kind in _BOUNDS}
     highest = np.fmax(*shares.values())
     for kind, advice in _BOUNDS.items():
         bound = (shares[kind] >= _SATURATED) & (shares[kind] == highest)
-        rows = np.flatnonzero(kernels.open & bound[kernels.names.codes])
+        rows = np.flatnonzero(
+            (kernels.open | (fusable & (kind == "memory"))) & bound[kernels.names.codes]
+        )
         for name, own, where in kernels.costliest(rows, kernels.durations[rows]):
             code = kernels.names.codes[own[0]]
             measured = [
@@ -138,12 +101,14 @@ def _bounds(kernels: _Kernels, profile: Profile) -> Iterator[Focused]:
                 kind=f"{kind}_bound",
                 title=f"{name} is {kind}-bound",
                 evidence=f"{kernels.ran(own)}, with the device at {' and '.join(measured)}.",
-                advice=advice,
+                advice=f"It only moves bytes, as its neighbours may. {setting.fusing()}"
+                if fusable[own[0]]
+                else advice,
                 **where,
             )
 
 
-def _low_occupancy(kernels: _Kernels) -> Iterator[Focused]:
+def _low_occupancy(kernels: KernelRuns) -> Iterator[Focused]:
     table: Table = kernels.table
     occupancy = np.ma.filled(table["occupancy"], 1)
     low = (occupancy < _LOW_OCCUPANCY) & (kernels.durations >= _LONG_NS) & kernels.open

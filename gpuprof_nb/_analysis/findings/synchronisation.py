@@ -1,37 +1,40 @@
 """Synchronisation in a loop, which keeps the host from queueing work ahead of the device."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from gpuprof_nb._model import Array, Table
 from gpuprof_nb._model.groups import group
-from gpuprof_nb._model.intervals import covered_within, union_of
+from gpuprof_nb._model.intervals import covered_within, union, union_of
 from gpuprof_nb._model.stacks import FrameKind, stacks_of
 from gpuprof_nb._model.units import counted, duration
 from ..host.times import HostTimes
+from ..prediction.fix import Fix
+from ..prediction.replay import LAUNCH_GAP_NS
+from ..waiting import READ, blocking_waits
 from .finding import LOOP, Focused, place
-from .gaps import LAUNCH_GAP_NS, Gaps
+from .gaps import Gaps
+from .setting import Setting
 
 _MOST = 3
-_READ = re.compile(r"DtoH|Read|Map|D2H|DEVICE_TO_HOST", re.IGNORECASE)
 _HIDDEN = (
-    "Reading a value, as .item(), .cpu(), print or an if on a tensor does, waits for the device. "
+    "Reading a value, as {} does, waits for the device. "
     "Keep the values there, and read them once after the loop."
 )
 _EXPLICIT = "Wait once after the loop, and make any copies in it asynchronous."
 
 
-def synchronisation_findings(times: HostTimes, gaps: Gaps) -> Iterator[Focused]:
+def synchronisation_findings(times: HostTimes, gaps: Gaps, setting: Setting) -> Iterator[Focused]:
     """Without a wait, the host could have spent its time on what it did while the device idled.
 
     So each wait has at stake its own length or the idle time up to the next, whichever is less.
     """
     profile, tree = times.profile, times.tree
-    if len(profile._waits) < LOOP:
+    waits = blocking_waits(profile)
+    waits = waits._take(gaps.usage.holds(waits) | gaps.usage.holds(waits, "end_ns"))
+    if len(waits) < LOOP:
         return
-    waits = profile._waits._take(np.argsort(profile._waits["start_ns"], kind="stable"))
     # One read can be several calls, so those with no kernel between them are one stall.
     # They are nearly in order already, which the stable sort is quick at.
     kernel_ends = np.sort(profile.kernels["end_ns"], kind="stable")
@@ -60,7 +63,7 @@ def synchronisation_findings(times: HostTimes, gaps: Gaps) -> Iterator[Focused]:
     stakes = np.minimum(idle, useful) * (repeats[codes] >= LOOP)
     gaps.unclaimed *= np.append(1, 1 - stakes / np.maximum(idle, 1))[period]
 
-    reads = sites_of(profile.transfers)[profile.transfers._named(_READ)]
+    reads = sites_of(profile.transfers)[profile.transfers._named(READ)]
     totals = np.bincount(codes, stakes)
     for code in np.argsort(-totals)[: min(_MOST, np.count_nonzero(totals))]:
         own = codes == code
@@ -80,7 +83,8 @@ def synchronisation_findings(times: HostTimes, gaps: Gaps) -> Iterator[Focused]:
             evidence=f"The host waited {counted(repeats[code], 'time')}{where}, for "
             f"{duration(waited[own].sum())} in all, and the device then ran dry for "
             f"{duration(idle[own].sum())}.",
-            advice=_HIDDEN if hidden else _EXPLICIT,
+            advice=_HIDDEN.format(setting.reads()) if hidden else _EXPLICIT,
+            fix=Fix(waits=union(starts[own], ends[own])),
             **place(stakes[own], lines[own], starts[own], ends[own], **held_up),
         )
 

@@ -73,3 +73,9 @@ def count(name: str, inputs: str) -> tuple[int, str] | None:
     except (IndexError, TypeError, ValueError, ZeroDivisionError):
         return None
     return (flops, given[0][0]) if 0 <= flops < 2**100 else None
+
+
+def matrix_sizes(inputs: str) -> list[int]:
+    """The rows and columns of each input that has both."""
+    shapes = (many.split(",") for kind, many, _ in _INPUT.findall(inputs) if kind and "," in many)
+    return [int(size) for shape in shapes for size in shape[-2:] if size.isdigit()]

@@ -119,11 +119,11 @@ def _cut(runs: Table, cover: Intervals) -> Table:
 
 def costs_by_frame(profile: Profile) -> dict[str, Array]:
     """As `HostTimes.costs`, for any number of processes."""
-    return _summed([HostTimes(Usage(part)) for part in _processes(profile)])
+    return _summed([HostTimes(Usage(part)) for part in processes_of(profile)])
 
 
 def call_tree(profile: Profile) -> Table:
-    frames, parts = profile._frames, [HostTimes(Usage(part)) for part in _processes(profile)]
+    frames, parts = profile._frames, [HostTimes(Usage(part)) for part in processes_of(profile)]
     parents, costs = parents_of(frames), _summed(parts)
     known = {
         "host_ns": any(part.sampled for part in parts),
@@ -145,7 +145,7 @@ def _summed(parts: list[HostTimes]) -> dict[str, Array]:
     return {name: np.sum([each[name] for each in costs], axis=0) for name in costs[0]}
 
 
-def _processes(profile: Profile) -> Iterator[Profile]:
+def processes_of(profile: Profile) -> Iterator[Profile]:
     """Merged ranks share one tree, but each has its own idle time."""
     tables = {
         name: table for name, table in tables_of(profile).items() if "rank" in table and len(table)
@@ -153,6 +153,6 @@ def _processes(profile: Profile) -> Iterator[Profile]:
     ranks = {rank for table in tables.values() for rank in distinct_in(table["rank"]).tolist()}
     if not ranks:
         yield profile
-    for rank in ranks:
+    for rank in sorted(ranks):
         own = {name: table._take(table["rank"] == rank) for name, table in tables.items()}
         yield replace(profile, **as_fields(own))

@@ -16,16 +16,16 @@ from gpuprof_nb._model.schema import DEVICE, PUBLIC_TABLES, tables_of
 from gpuprof_nb._model.stacks import stacks_of
 from gpuprof_nb._model.table import Column, masked
 from ..activity import Activity, Usage, communicates
-from ..findings import Finding, findings_of
+from ..findings import Diagnosis, Finding
 from ..findings.gaps import Gaps
 from ..host.times import HostTimes
 from ..lines import by_line, by_site
 from .kernel_times import sketch_of
 from .relabelling import columns_of_type
 
-_MARK = b"gpuprof digest 2"
+_MARK = b"gpuprof digest 3"
 _BINS = 512
-_COLLECTIVES = 256
+_COLLECTIVES = _STEPS = 256
 # torch.profiler names the ranges of gloo's and MPI's collectives so, and users their own.
 _HOST_COLLECTIVE = re.compile(r"^(gloo:|mpi:|(MPI_)?(barrier|all_?reduce|all_?gather)$)", re.I)
 
@@ -54,7 +54,7 @@ class Digest:
     host_collective_ns: int
     """In ranges that name a collective."""
     own_time: Table
-    """By `line`: `device_ns` of work but for communication, and `idle_ns`.
+    """By `line`: `device_ns` of work but for communication, and `idle_ns`, in any steady state.
 
     Idle time is on the line that the samples show, or with none on that of the next work.
     """
@@ -66,6 +66,9 @@ class Digest:
     collectives: Table
     """The first few communication kernels."""
     findings: list[Finding]
+    steps: Table | None
+    """The last few of the steady state: each one's `ns`, and its `communication_ns`."""
+    steady_steps: int
 
     def to_bytes(self) -> bytes:
         return _MARK + zlib.compress(msgspec.msgpack.encode(self, enc_hook=_packed), 1)
@@ -102,7 +105,9 @@ def digest_of(profile: Profile) -> Digest:
     del busy
     activity = usage.activity()
     has_gaps = (len(kernels) or len(transfers)) and not profile._lacks_start_times
-    gaps, times = Gaps(usage) if has_gaps else None, HostTimes(usage)
+    times = HostTimes(usage)
+    diagnosis = Diagnosis(usage, times)
+    steady = diagnosis.steady.of(profile)
     return Digest(
         start_ns=int(profile.start_ns),
         end_ns=int(profile.end_ns),
@@ -120,11 +125,29 @@ def digest_of(profile: Profile) -> Digest:
         activity=activity,
         last_work_ns=last_work_ns,
         host_collective_ns=length(in_collectives),
-        own_time=_own_time(times, gaps, in_collectives),
+        own_time=_own_time(
+            HostTimes(steady, times.tree), Gaps(steady) if has_gaps else None, in_collectives
+        ),
         so_far=so_far,
         collectives=collectives._with(name=Text.of(collectives["name"])),
-        findings=findings_of(usage, times, gaps),
+        findings=diagnosis.plain(),
+        steady_steps=len(diagnosis.steps.steady) if diagnosis.has_steady_state else 0,
+        steps=_steps(diagnosis),
     )
+
+
+def _steps(diagnosis: Diagnosis) -> Table | None:
+    if not diagnosis.has_steady_state:
+        return None
+    steps, profile = diagnosis.steps, diagnosis.steady.profile
+    talks = steps.order.of(communicates(profile.kernels), np.zeros(len(profile.transfers), bool))
+    whole = Table(
+        {
+            "ns": steps.table._durations(),
+            "communication_ns": steps.summed(steps.order.kernel_ns * talks),
+        }
+    )
+    return whole._take(slice(max(steps.warming, len(whole) - _STEPS), None))
 
 
 def collective_waits(digests: Sequence[Digest]) -> Array:
@@ -137,6 +160,8 @@ def _own_time(host: HostTimes, gaps: Gaps | None, in_collectives: Intervals) -> 
     kernels, transfers = host.profile.kernels, host.profile.transfers
     lines = [kernels["line"], transfers["line"]]
     times = [kernels._durations() * ~communicates(kernels), transfers._durations()]
+    if gaps is not None:
+        times = [times[0] * gaps.usage.holds(kernels), times[1] * gaps.usage.holds(transfers)]
     if gaps is not None and host.knows_idle:
         outside = without((gaps.starts, gaps.ends), in_collectives)
         lines.append(host.tree.cell_lines[stacks_of(host.blamed)])

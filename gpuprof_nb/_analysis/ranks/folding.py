@@ -17,7 +17,7 @@ def folded_findings(members: Sequence[Member], offsets: Sequence[Offset]) -> lis
     alike: dict[tuple[str, int, str], list[tuple[Finding, int, int]]] = defaultdict(list)
     for member, offset in zip(members, offsets, strict=True):
         for finding in member.digest.findings:
-            key = finding.kind, finding.line, finding.title
+            key = ("", 0, "") if finding.once else (finding.kind, finding.line, finding.title)
             alike[key].append((finding, member.process.rank, offset.ns))
     working = sum(1 for member in members if member.digest.activity.busy_ns) or 1
     spans = {member.process.rank: member.digest.activity.observed_ns for member in members}
@@ -41,6 +41,9 @@ def folded_findings(members: Sequence[Member], offsets: Sequence[Offset]) -> lis
                 evidence=f"On {count:,} of {len(members):,} ranks (the stake is the mean of all). "
                 f"It is worst on rank {rank} ({duration(worst.at_stake_ns)}). {worst.evidence}",
                 at_stake_ns=sum(stakes) // working,
+                # What one rank would save alone says little where the ranks wait for each other.
+                saving_ns=None,
+                saving_range_ns=None,
                 start_ns=worst.start_ns + shift,
                 end_ns=worst.end_ns + shift,
             )

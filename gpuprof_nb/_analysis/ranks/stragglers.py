@@ -86,6 +86,8 @@ def _slowest(
         np.array([getattr(digest.activity, name) for digest in digests])
         for name in ("observed_ns", "busy_ns", "communication_ns")
     )
+    if by_step := _slowest_by_step(digests):
+        return by_step
     waits = collective_waits(digests)
     # A collective ends for all at once, so the last to come spends least time in it.
     found = _outlier(-waits, max(runs.max() * _LEAST_WAITED, _LEAST_WAITED_NS))
@@ -115,6 +117,32 @@ def _slowest(
         if is_far and lead > found.excess * _MOST_OF:
             return found, f"{evidence} Nothing shows that the others waited for it.", False
     return None
+
+
+def _slowest_by_step(digests: Sequence[Digest]) -> tuple[_Outlier, str, bool] | None:
+    """Set-up, whose collectives wait for whichever rank starts last, then counts for nothing."""
+    tables = [digest.steps for digest in digests if digest.steps is not None]
+    if len(tables) < len(digests):
+        return None
+    count = min(map(len, tables))
+    talk, spent = (
+        np.array([table[name][-count:] for table in tables]) for name in ("communication_ns", "ns")
+    )
+    typical, step_ns = np.median(talk, axis=1), float(np.median(spent))
+    steps = min(digest.steady_steps for digest in digests)
+    least = max(step_ns * steps * _LEAST_WAITED, _LEAST_WAITED_NS)
+    found = _outlier(np.rint(-typical * steps), least) if typical.all() else None
+    if found is None:
+        return None
+    lasts = np.count_nonzero(np.isin(talk.argmin(axis=0), found.alike))
+    if lasts < count * _MOST_OF:
+        return None
+    evidence = (
+        f"reached the collectives last in {lasts:,} of {count:,} steps. It spent "
+        f"{duration(-found.own / steps)} of a step in them, against "
+        f"{duration(-found.typical / steps)} on a typical other rank."
+    )
+    return found, evidence, True
 
 
 def _lead(outlier: _Outlier, ends: Array, starts: Array, offsets: Sequence[Offset]) -> float:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # 1 is any error's status, and 2 is argparse's.
 EXCEEDED = 3
-_TABLES = ("totals", "kernels", "lines", "counters", "host", "modules")
+_TABLES = ("totals", "kernels", "lines", "counters", "host", "modules", "steps", "findings")
 _MEASURES = {"busy": "Device-busy time", "kernels": "The sum of kernel times"}
 
 

@@ -52,6 +52,7 @@ def verdict(comparison: Changes) -> str:
         return f"{name} {times} ({', '.join(remarks)})"
 
     parts = [] if totals[WALL]["change"] is None else [phrase("wall time", totals[WALL])]
+    parts += (phrase("a step", row) for row in comparison.steps._rows()[:1])
     if None in (totals[BUSY]["a_ns"], totals[BUSY]["b_ns"]):
         parts.append(phrase("kernel time", totals[KERNELS]))
     else:
@@ -74,6 +75,14 @@ def table_sections(comparison: Changes, palette: Mapping[str, str]) -> list[Sect
     times = ["Runs", "Total", "Change"]
     section = partial(_section, palette, short_names(kernels["name"]))
     found = [
+        section(
+            "Finding",
+            ["Now", "Predicted saving", "Measured"],
+            comparison.findings,
+            _finding,
+            "findings",
+            _LISTED,
+        ),
         section("Line", ["At", *times, "Noise", "Waited"], lines, _line, "lines"),
         section(
             "Module",
@@ -119,6 +128,11 @@ def legend(comparison: Changes) -> str:
         f"Figures read A (the baseline) → B. Noise takes {LEAST_RUNS} runs of a launch shape to"
         f" tell, and is at least {comparison._floor:.0%}. Wall time, waits and host time are"
         " measured once, so theirs is unknown."
+        + (
+            " A measured saving is that of all the changes together."
+            if np.ma.count(comparison.findings["measured_saving_ns"])
+            else ""
+        )
         + (f" {counted(same, 'counter')} did not change." if same else "")
     )
 
@@ -190,6 +204,16 @@ def _line(row: Values) -> _Row:
         work[2:] = row["status"], ""
     label = clipped(row["source"], _SOURCE_WIDTH) or "(no line)"
     return _Row(label, [place, *work, waited], trend=_trend(row, "total_change"))
+
+
+def _finding(row: Values) -> _Row:
+    savings = (
+        "" if (ns := row[name]) is None else duration(ns)
+        for name in ("saving_ns", "measured_saving_ns")
+    )
+    status = {"both": "still there", "gone": "gone", "new": "new"}[row["status"]]
+    line = f", line {row['line']}" if row["line"] else ""
+    return _Row(clipped(row["title"], _SOURCE_WIDTH) + line, [status, *savings])
 
 
 def _busy(modules: Table) -> Table:

@@ -43,7 +43,7 @@ def overview_of(profile: MergedProfile) -> list[Section]:
     summary, lines, ranks = profile.summary(), profile.lines(host=True), profile.ranks()
     source, findings = annotate(profile._source, lines), profile.findings()
     sections = [
-        Headline(_headline(profile, ranks), costliest_phrase(summary, lines)),
+        Headline(_headline(profile, ranks), [*filter(None, [costliest_phrase(summary, lines)])]),
         AnnotatedSource(source, device_word(profile.devices)) if source else None,
         Findings(findings) if findings else None,
         BusyStrips(profile) if profile.end_ns > profile.start_ns else None,

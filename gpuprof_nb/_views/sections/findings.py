@@ -37,14 +37,12 @@ class Findings(Section, place=30):
         lines = []
         for number, finding in enumerate(self.shown, 1):
             lines.append(f"{number}. {finding._heading}")
-            lines += (
-                f"   {line}" for line in wrap(f"{finding.evidence} {finding.advice}", _WIDTH - 3)
-            )
+            lines += (f"   {line}" for line in wrap(finding._body, _WIDTH - 3))
         return [[*lines, *filter(None, [self.more])]]
 
     def markdown(self) -> list[str]:
         items = (
-            f"{number}. **{prose(each._heading)}.** {prose(f'{each.evidence} {each.advice}')}"
+            f"{number}. **{prose(each._heading)}.** {prose(each._body)}"
             for number, each in enumerate(self.findings, 1)
         )
         return ["### Findings", "\n".join(items)]

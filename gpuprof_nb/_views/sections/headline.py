@@ -1,5 +1,6 @@
 """What says at a glance where the time went."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from gpuprof_nb._model.units import REPLAYED, SEPARATOR, counted, duration, list
 from ..markdown import prose
 from ..report import Report
 from ..section import Blocks, Section
+from .steps import pace_phrase
 
 _MOSTLY, _CODE_WIDTH = 0.9, 60
 
@@ -20,19 +22,20 @@ _MOSTLY, _CODE_WIDTH = 0.9, 60
 class Headline(Section, place=10):
     template = "sections/headline.html"
     line: str
-    costliest: str = ""
-    model: str = ""
+    details: Sequence[str] = ()
 
     @classmethod
     def of(cls, report: Report) -> "Headline":
         costliest = costliest_phrase(report.summary, report.lines, report.profile.kernels)
-        return cls(_line(report), costliest, _model_phrase(report))
+        return cls(
+            _line(report), [*filter(None, [pace_phrase(report), costliest, _model_phrase(report)])]
+        )
 
     def text(self) -> Blocks:
-        return [[self.line, *filter(None, [self.costliest, self.model])]]
+        return [[self.line, *self.details]]
 
     def markdown(self) -> list[str]:
-        return [f"**{prose(self.line)}**", *filter(None, map(prose, [self.costliest, self.model]))]
+        return [f"**{prose(self.line)}**", *map(prose, self.details)]
 
     @classmethod
     def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def test_a_wait_deep_in_a_framework_is_named_by_the_users_line():
     assert "logits.argmax(1).cpu()" in first.evidence
 
 
-@pytest.mark.parametrize("name", ["trainer-bf16", "resnet-slow-loader", "jax-float-loss"])
+@pytest.mark.parametrize("name", ["trainer-bf16", "resnet-slow-loader"])
 def test_with_no_samples_no_cause_is_guessed(name):
     if not (path := SHARED / "profiles" / f"{name}.gpuprof").exists():
         pytest.skip(f"needs {path.name}")

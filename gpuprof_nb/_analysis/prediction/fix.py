@@ -1,0 +1,25 @@
+"""What following a finding's advice would change in a run."""
+
+from dataclasses import dataclass, field
+
+from gpuprof_nb._model import Array
+from gpuprof_nb._model.intervals import Intervals
+
+Kept = tuple[float, float, float]
+"""The share of some time that would remain: at worst, most likely, and at best."""
+
+
+@dataclass(frozen=True)
+class Fix:
+    kept: Kept = (0, 0, 0)
+    """Of each of the times below."""
+    work: dict[str, Array] = field(default_factory=dict)
+    """The rows of "kernels" and "transfers" that would be quicker."""
+    fewer_launches: bool = False
+    """Whether the host's time to launch that work would shrink with it."""
+    host: Intervals | None = None
+    """Time on the host that would shrink."""
+    dispatch: bool = False
+    """Whether the short times between launches would."""
+    waits: Intervals | None = None
+    """The host would no longer wait for the device in these."""

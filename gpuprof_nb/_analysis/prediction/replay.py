@@ -1,0 +1,164 @@
+"""Replays a run: the host launches and waits, and the device runs what is queued.
+
+The host's time between two launches, and the time that each piece of work adds to the device's, are
+as recorded. Work that ran beside other work adds only what it outlasted that by. A wait that left
+the device with nothing queued brings the two together again, so the stretches between such waits
+can be replayed apart, and all at once.
+"""
+
+import numpy as np
+
+from gpuprof_nb._model import Array, Profile, Table
+from gpuprof_nb._model.groups import rows_of
+from gpuprof_nb._model.intervals import Intervals, contains, covered_within, length, union, without
+from gpuprof_nb._model.table import column_of
+from ..activity import Usage
+from ..waiting import blocking_waits
+from .fix import Fix
+
+LAUNCH_GAP_NS = 200_000
+"""A launch from Python takes tens of microseconds, so a longer gap has something else in it."""
+# What a session adds to a launch of CUDA's, without --ops and with it: in nanoseconds under a
+# framework, and at most as a share of the time between launches. docs/performance.md has both.
+_OVERHEAD_NS, _OVERHEAD_SHARE = (4_100, 8_600), (0.21, 0.27)
+_QUEUED_LATENCY_NS = 10_000
+# The copy that a read ends with may outlast its call by this much.
+_DRAINED_NS = 50_000
+
+
+class Replay:
+    def __init__(self, usage: Usage, *, with_host: bool) -> None:
+        """Without the host, a saving is only that of the device's time."""
+        profile, self._observed = usage.profile, usage.observed
+        works = profile.kernels, profile.transfers
+        rows = np.flatnonzero(np.concatenate([usage.holds(work) for work in works]))
+        self._rows = rows = rows[np.argsort(column_of(works, "start_ns")[rows], kind="stable")]
+        self._kernels = len(profile.kernels)
+        starts, ends, ids = (
+            column_of(works, name)[rows] for name in ("start_ns", "end_ns", "correlation")
+        )
+        calls = np.where(ids == 0, -1, rows_of(profile.calls["correlation"], ids))
+        self.is_possible = bool(len(rows) and (calls >= 0).all()) and with_host
+        """It needs the call of each piece of work."""
+        reach = np.maximum.accumulate(ends)
+        before = np.append(starts[:1], reach[:-1])
+        self._busy = (reach - np.maximum(before, starts)).astype(float)
+        if not self.is_possible:
+            return
+        called, returned = (profile.calls[name][calls] for name in ("start_ns", "end_ns"))
+        waits = blocking_waits(profile)
+        # A call that waits for its own copy has queued that at once.
+        queued = np.where(np.isin(ids, waits["correlation"]), called, returned)
+        is_queued = (queued <= before) | np.append(False, calls[1:] == calls[:-1])
+        is_queued[0] = False
+        # Even work that is queued in time has a gap before it.
+        self._gaps = np.maximum(starts - before, 0) * is_queued
+        latency = np.maximum(starts - called, 0)
+        usual = min(float(np.median(latency[~is_queued])), _QUEUED_LATENCY_NS)
+        latency[0] = min(latency[0], max(starts[0] - self._observed[0][0], usual))
+        self._latency = np.where(is_queued, usual, latency)
+        self._reach = reach
+        self._lay_out_host(profile, waits, called, returned, starts)
+
+    def _lay_out_host(
+        self, profile: Profile, waits: Table, called: Array, returned: Array, starts: Array
+    ) -> None:
+        """The host's events are the launches, and the waits that drained the device."""
+        first = min(int(called.min()), int(self._observed[0][0]))
+        waits = waits._take((waits["end_ns"] > first) & (waits["start_ns"] < self._reach[-1]))
+        waited = union(waits["start_ns"], waits["end_ns"])
+        # A launch blocks while the device's queue is full, which is no work of the host's.
+        usual = int(np.median(returned - called))
+        is_held = (returned - called > 2 * usual) & (starts > returned + LAUNCH_GAP_NS)
+        paused = without((np.array([first]), self._observed[1][-1:]), self._observed)
+        paused = paused[0][paused[0] > first], paused[1][paused[0] > first]
+        blocked = zip(waited, (called[is_held] + usual, returned[is_held]), paused, strict=True)
+        self._blocked = union(*map(np.concatenate, blocked))
+
+        earliest_to_come = np.minimum.accumulate(called[::-1])[::-1]
+        begun = np.searchsorted(earliest_to_come, waited[1])
+        done = np.append(first, self._reach)[begun]
+        drains = done <= waited[1] + _DRAINED_NS
+        self._waits, self._begun = (waited[0][drains], waited[1][drains]), begun[drains]
+        self._wake = (waited[1] - np.maximum(done, waited[0]))[drains]
+
+        times = np.concatenate([[first], called, self._waits[0], self._waits[1]])
+        self._times, self._places = np.unique(times, return_inverse=True)
+        self._host = np.diff(self._times) - self._within(self._blocked)
+        is_launch = np.zeros(len(self._times), bool)
+        is_launch[self._places[1 : 1 + len(called)]] = True
+        self._follows_launch = is_launch[:-1]
+        self._overhead = _overhead_ns(profile, self._host[self._follows_launch])
+
+    def _within(self, spans: Intervals) -> Array:
+        return covered_within(spans, self._times[:-1], self._times[1:])
+
+    def overhead_ns(self) -> float:
+        """How much longer the run took for being profiled."""
+        return (
+            self._wall_ns(Fix(), 1, profiled=True) - self._wall_ns(Fix(), 1)
+            if self.is_possible
+            else 0
+        )
+
+    def savings_ns(self, fix: Fix) -> list[float] | None:
+        """In unprofiled time, for each of the fix's three shares."""
+        if self.is_possible:
+            whole = self._wall_ns(Fix(), 1)
+            return [max(whole - self._wall_ns(fix, kept), 0) for kept in fix.kept]
+        if not fix.work or fix.waits:
+            return None
+        return [float(self._busy[self._changed(fix)].sum() * (1 - kept)) for kept in fix.kept]
+
+    def _changed(self, fix: Fix) -> Array:
+        rows = [own + self._kernels * (name == "transfers") for name, own in fix.work.items()]
+        return np.isin(self._rows, np.concatenate(rows), kind="table")
+
+    def _wall_ns(self, fix: Fix, kept: float, *, profiled: bool = False) -> float:
+        host = self._host.astype(float)
+        tail = max(int(self._observed[1][-1] - self._reach[-1]), 0) * 1.0
+        if not profiled:
+            host -= np.minimum(host, self._overhead) * self._follows_launch
+        if fix.host:
+            spans = without(fix.host, self._blocked)
+            host = np.maximum(host - self._within(spans) * (1 - kept), 0)
+            tail -= length(without(spans, (np.array([0]), self._reach[-1:]))) * (1 - kept)
+        if fix.dispatch:
+            host[self._host < LAUNCH_GAP_NS] *= kept
+        if fix.fewer_launches:
+            leads = self._places[1 : 1 + len(self._rows)][self._changed(fix)] - 1
+            leads = leads[(leads >= 0) & (self._host[leads] < LAUNCH_GAP_NS)]
+            host[leads] *= kept
+        clock, count = np.append(0, np.cumsum(host))[self._places[1:]], len(self._rows)
+        launched, (waits_at, resumed_at) = clock[:count], clock[count:].reshape(2, -1)
+        stays = ~contains(*fix.waits, self._waits[0]) if fix.waits else np.ones(len(waits_at), bool)
+
+        device = self._gaps + self._busy
+        if fix.work:
+            changed = self._changed(fix)
+            device[changed] -= self._busy[changed] * (1 - kept)
+        so_far = np.append(0, np.cumsum(device))
+        edges = np.concatenate([[0], self._begun[stays], [count]])
+        # A stretch's work ends at the latest that any of it is ready, plus all that follows that.
+        ready = np.append(launched + self._latency - so_far[:-1], -np.inf)
+        finished = np.maximum.reduceat(ready, edges[:-1]) + so_far[edges[1:]]
+        finished[edges[1:] == edges[:-1]] = -np.inf
+        opened = np.append(0, resumed_at[stays])
+        ends = np.maximum(finished, np.append(waits_at[stays], opened[-1]))
+        return float((ends - opened).sum() + self._wake[stays].sum() + max(tail, 0))
+
+
+def _overhead_ns(profile: Profile, gaps: Array) -> float:
+    """For each launch. That of other runtimes, and of other tools, is not known."""
+    is_ours = bool(profile._source.lines) and len(gaps) > 0
+    if not is_ours or not profile.kernels._text("backend").equals("cuda").any():
+        return 0
+    has_operators = int(
+        profile.ranges._text("name").where(lambda name: name.startswith("aten::")).any()
+    )
+    return float(
+        min(
+            _OVERHEAD_NS[has_operators],
+            np.mean(gaps.clip(max=LAUNCH_GAP_NS)) * _OVERHEAD_SHARE[has_operators],
+        )
+    )

@@ -1,0 +1,154 @@
+"""Finds what repeats in a sequence of launches.
+
+An anchor is a launch that happens once in each step. A run repeats at several scales, as layers,
+micro-batches, steps and epochs do, and each scale has its anchors.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuprof_nb._model import Array
+
+# Other shapes make a library pick other kernels, and a few more or fewer.
+_TOLERANCE, _LEAST_ALIKE = 0.15, 0.7
+# Shares of the launches: what an anchor must explain, and how much less than the best it may.
+_LEAST_COVER, _NEARLY = 0.3, 0.9
+_MOST_COUNTS, _TRIED_OF_EACH, _SAMPLED = 48, 3, 5
+# What follows a step this much longer than usual is something else, such as an evaluation.
+_INTERLUDE = 1.5
+
+
+@dataclass(frozen=True)
+class _Scale:
+    anchors: Array
+    length: int
+    regular: Array
+    """The anchors that begin a period of about that length."""
+    cover: float
+
+
+def repetitions(tokens: Array, calls: Array, landmarks: Sequence[Array]) -> tuple[Array, Array]:
+    """The first place of each step, and the place after its last. `calls` are correlations."""
+    # What repeats within one replay of a graph is its layers.
+    whole = (
+        each
+        for each in _scales(tokens)
+        if not calls[each.anchors[0]] or np.diff(calls[each.anchors]).all()
+    )
+    scales = sorted(whole, key=lambda scale: (scale.length, -scale.cover))
+    chosen = _chosen(scales, landmarks)
+    if chosen is None:
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    length = chosen.length
+    firsts = (chosen.anchors - _lead(tokens, chosen)).clip(0)
+    firsts[1:] = np.maximum(firsts[1:], chosen.anchors[:-1] + 1)
+    stops = np.append(firsts[1:], min(firsts[-1] + length, len(tokens)))
+    typical = tokens[firsts[np.searchsorted(chosen.anchors, chosen.regular[-1])] :][:length]
+    for step in np.flatnonzero(stops - firsts > length * _INTERLUDE).tolist():
+        if step and _likeness(typical, tokens[firsts[step] :][:length]) >= _LEAST_ALIKE:
+            stops[step] = firsts[step] + length
+    # An anchor that ran once in the set-up too leaves a stump.
+    first = int(2 * (stops[0] - firsts[0]) < length)
+    return firsts[first:], stops[first:]
+
+
+def _scales(tokens: Array) -> Iterator[_Scale]:
+    counts = np.bincount(tokens)
+    repeated = np.flatnonzero(counts > 1)
+    distinct, sharing = np.unique(counts[repeated], return_counts=True)
+    # Many launches share the count of a true period, and those of a step have the least.
+    likely = distinct[np.lexsort((distinct, -sharing))[:_MOST_COUNTS]]
+    order = np.argsort(
+        tokens.astype(np.uint16) if len(counts) <= 1 << 16 else tokens, kind="stable"
+    )
+    offsets = np.cumsum(counts) - counts
+    for count in likely.tolist():
+        own = repeated[counts[repeated] == count]
+        own = own[np.argsort(order[offsets[own]])]
+        for token in own[np.unique(np.linspace(0, len(own) - 1, _TRIED_OF_EACH).astype(int))]:
+            if scale := _scale(tokens, order[offsets[token] :][:count]):
+                yield scale
+
+
+def _scale(tokens: Array, anchors: Array) -> _Scale | None:
+    periods = np.diff(anchors)
+    length = int(np.partition(periods, len(periods) // 2)[len(periods) // 2])
+    is_regular = np.abs(periods - length) <= length * _TOLERANCE
+    regular = anchors[:-1][is_regular]
+    cover = (periods[is_regular].sum() + length) / len(tokens)
+    if not _LEAST_COVER <= cover <= 1 + _TOLERANCE + 1 / len(anchors) or is_regular.mean() <= 0.5:
+        return None
+    if len(regular) == 1:
+        # Of two steps there is one whole period, and what lies around it makes up the other.
+        first = int(regular[0])
+        around = np.append(
+            tokens[max(first - length, 0) : first], tokens[first + length :][:length]
+        )
+        likeness = [_likeness(tokens[first:][:length], around)]
+    else:
+        picks = np.unique(np.linspace(0, len(regular) - 2, _SAMPLED).astype(int))
+        likeness = [_likeness(*(tokens[a:][:length] for a in regular[n : n + 2])) for n in picks]
+    return _Scale(anchors, length, regular, cover) if np.median(likeness) >= _LEAST_ALIKE else None
+
+
+def _likeness(a: Array, b: Array) -> float:
+    """The share of the launches in `a` that `b` has too."""
+    size = int(max(a.max(initial=0), b.max(initial=0))) + 1
+    return float(np.minimum(*(np.bincount(each, minlength=size) for each in (a, b))).sum() / len(a))
+
+
+def _chosen(scales: list[_Scale], landmarks: Sequence[Array]) -> _Scale | None:
+    """The finest scale that holds a landmark in each period, or else the coarsest."""
+    for marks in landmarks:
+        for scale in scales:
+            inside = np.diff(
+                np.searchsorted(marks, [scale.regular, scale.regular + scale.length]), axis=0
+            )
+            if (inside > 0).mean() >= _NEARLY and _is_among_the_best(scale, scales, 0.5):
+                return _best_like(scale, scales)
+    # With an optimiser that does not repeat, the whole is one step.
+    if len(landmarks[0]):
+        return None
+    often = [scale for scale in scales if len(scale.anchors) > 2]
+    best = [scale for scale in often if _is_among_the_best(scale, often, _NEARLY)]
+    return _best_like(best[-1], often) if best else None
+
+
+def _is_among_the_best(scale: _Scale, scales: list[_Scale], share: float) -> bool:
+    return scale.cover >= min(max(each.cover for each in scales), 1) * share
+
+
+def _best_like(scale: _Scale, scales: list[_Scale]) -> _Scale:
+    """An anchor may miss the first step, or also run during the set-up."""
+    alike = [
+        each for each in scales if abs(each.length - scale.length) <= scale.length * _TOLERANCE
+    ]
+    return max(
+        alike, key=lambda each: (2 * len(each.regular) - len(each.anchors), -each.anchors[0])
+    )
+
+
+def _lead(tokens: Array, scale: _Scale) -> int:
+    """How many launches of a step come before its anchor.
+
+    The last step ends where the repetition does. If the recording cuts it off, the first one tells.
+    """
+    anchors, length = scale.anchors, scale.length
+    last, before = tokens[anchors[-1] :][:length], tokens[scale.regular[-1] :][:length]
+    rest = _common(last, before)
+    earlier = _common(*(tokens[:anchor][::-1][: length - 1] for anchor in anchors[:2]))
+    if rest == len(last) and anchors[0] == earlier:
+        return earlier
+    return max(length - rest, 0)
+
+
+def _common(a: Array, b: Array) -> int:
+    """How far `a` goes on as `b` does, but for a few launches."""
+    order = np.argsort(a, kind="stable")
+    earlier = np.empty(len(a), np.int64)
+    earlier[order] = np.arange(len(a)) - np.searchsorted(a[order], a[order])
+    same = earlier < np.bincount(b, minlength=int(a.max(initial=0)) + 1)[a]
+    score = np.append(0, np.cumsum(np.where(same, 1, -3)))
+    return int(score.argmax())

@@ -1,0 +1,20 @@
+"""The table of steps, for any number of processes."""
+
+import numpy as np
+
+from gpuprof_nb._model import Profile, Table
+from gpuprof_nb._model.table import concatenated
+from ..activity import Usage
+from ..host.frames import CallTree
+from ..host.times import processes_of
+from . import Steps
+
+
+def steps_of(profile: Profile) -> Table:
+    tree, tables = CallTree(profile), []
+    for part in processes_of(profile):
+        table = Steps(Usage(part), tree).table
+        if "rank" in part.kernels:
+            table = table._with(rank=np.resize(part.kernels["rank"][:1], len(table)))
+        tables.append(table)
+    return concatenated(tables)
