@@ -27,7 +27,9 @@ def group(keys: Array) -> tuple[Array, Array]:
     """The distinct integers in order, and each key's place among them."""
     least, most = (keys.min(), keys.max()) if len(keys) else (0, 0)
     if int(most) - int(least) >= len(keys):
-        distinct = np.unique(keys)
+        # numpy.unique hashes, which takes many times as long where most keys differ.
+        ordered = np.sort(keys)
+        distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(keys)]]
         return distinct, np.searchsorted(distinct, keys)
     offsets = np.subtract(keys, least, dtype=np.int64)
     present = np.bincount(offsets) > 0

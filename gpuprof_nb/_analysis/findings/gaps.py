@@ -84,10 +84,9 @@ class Gaps:
         return covered_within(spans, self.starts[rows], self.ends[rows])
 
     def touching(self, spans: Intervals) -> Array:
-        """The rows of the gaps that overlap the spans."""
-        return np.unique(
-            np.searchsorted(self.ends, cut_to((self.starts, self.ends), *spans)[1], "right")
-        )
+        """The rows of the gaps that overlap the spans, which must be sorted and disjoint."""
+        rows = np.searchsorted(self.ends, cut_to((self.starts, self.ends), *spans)[1], "right")
+        return rows[np.diff(rows, prepend=-1) > 0]
 
     def claim(self, rows: Array, wanted: Array | float = np.inf) -> Claim:
         """Takes as much of this from each of these gaps as is left."""

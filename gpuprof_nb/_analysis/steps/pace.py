@@ -67,7 +67,7 @@ def _slow_steps(steps: Steps, times: HostTimes) -> list[SlowStep]:
     spent = {"more work on the device": np.asarray(table["gpu_ns"])}
     if steps.usage.sees_all_work:
         for cause, spans in _suspects(times).items():
-            idle = cut_to(spans, *steps.usage.idle)[1:]
+            idle = cut_to(steps.usage.idle, *spans)[1:]
             spent[cause] = covered_within(idle, table["start_ns"], table["end_ns"])
     extra = {cause: (each - np.median(each))[rows] for cause, each in spent.items()}
     found = []

@@ -18,6 +18,8 @@ _LEAST_COVER, _NEARLY = 0.3, 0.9
 _MOST_COUNTS, _TRIED_OF_EACH, _SAMPLED = 48, 3, 5
 # What follows a step this much longer than usual is something else, such as an evaluation.
 _INTERLUDE = 1.5
+# Very many rounds of very few launches are no steps, and their table would outgrow the kernels'.
+_MANY, _FEW_LAUNCHES = 10_000, 4
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,10 @@ def repetitions(tokens: Array, calls: Array, landmarks: Sequence[Array]) -> tupl
 
 def _scales(tokens: Array) -> Iterator[_Scale]:
     counts = np.bincount(tokens)
-    repeated = np.flatnonzero(counts > 1)
+    is_bare_loop = (counts > _MANY) & (counts * _FEW_LAUNCHES > len(tokens))
+    repeated = np.flatnonzero((counts > 1) & ~is_bare_loop)
+    if not len(repeated):
+        return
     distinct, sharing = np.unique(counts[repeated], return_counts=True)
     # Many launches share the count of a true period, and those of a step have the least.
     likely = distinct[np.lexsort((distinct, -sharing))[:_MOST_COUNTS]]

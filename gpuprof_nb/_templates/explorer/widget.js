@@ -118,9 +118,10 @@ function render(model, el, kernel) {
     const load = async () => (shared.imported[digest] ??= await importScripts(await zipped()));
     const { start, unpack, Plotly } = shared.imported[digest] ?? (await inTurn(load));
     const opening = unpack(await data.arrayBuffer());
+    if (life.signal.aborted) return;
     // Some front ends isolate each output, and then the static result is out of reach.
     if (!report()) el.innerHTML = opening.apart;
-    if (life.signal.aborted || report().classList.contains("gpuprof-linked")) return;
+    if (report().classList.contains("gpuprof-linked")) return;
     const ask = async (request) => {
       const { data, error } = await kernel.ask(request);
       return error ? { error } : { value: unpack(await data.arrayBuffer()) };
@@ -140,7 +141,8 @@ function render(model, el, kernel) {
   });
   el.style.minHeight = "1px";
   observer.observe(el);
-  return () => (observer.disconnect(), life.abort());
+  // Jupyter keeps the element for good, and so whatever is in it.
+  return () => (observer.disconnect(), life.abort(), el.replaceChildren());
 }
 
 export default () => {

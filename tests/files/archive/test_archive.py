@@ -222,8 +222,9 @@ def test_a_part_that_was_written_but_not_synced_is_counted_once(work, tmp_path, 
         monkeypatch.setattr(os, "fsync", fail)
         work.twice()
     assert session.profile.kernels["name"].tolist() == ["add", "twice"]
-    (note,) = faults(session.profile.notes)
-    assert "still in memory" in note
+    assert ["still in memory" in note for note in faults(session.profile.notes)] == [True], (
+        session.profile.notes
+    )
 
 
 def test_the_sample_of_version_1_opens_whole():

@@ -63,7 +63,9 @@ def client(cluster):
 def notebook(client):
     with Notebook() as notebook:
         notebook.run("%load_ext gpuprof_nb")
-        notebook["rc"], notebook["pair"], notebook["one"] = client, client[1:3], client[2]
+        # The test of a dead engine ends whichever has the earliest clock.
+        one = client[2 if 2 in client.ids else client.ids[-1]]
+        notebook["rc"], notebook["pair"], notebook["one"] = client, client[1:3], one
         yield notebook
 
 

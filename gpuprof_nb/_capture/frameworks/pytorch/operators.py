@@ -43,7 +43,8 @@ def ops_notes(profile: Profile) -> list[str]:
 
 def _serve() -> None:
     with _lock:
-        if "torch" in sys.modules and _is_probed():
+        is_wanted = _observers or _is_probed.cache_info().currsize
+        if is_wanted and "torch" in sys.modules and _is_probed():
             records = any(each.records for each in _observers)
             native.call("torch_observe", bool(_observers), records)
 
