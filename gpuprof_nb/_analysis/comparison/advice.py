@@ -1,4 +1,4 @@
-"""The change in a typical step, and what became of the baseline's findings."""
+"""The change in a step, and what became of the baseline's findings."""
 
 from dataclasses import dataclass
 
@@ -39,25 +39,27 @@ def by_step(a: Account, b: Account, floor: float) -> Table:
     """It has rows only if both have steps."""
     sides = [each.steps for each in (a, b) if each.steps is not None]
     names = [*_MEASURES] if len(sides) == 2 else []
-    medians, estimates = np.zeros((2, len(names)), np.int64), []
+    means, estimates = np.zeros((2, len(names)), np.int64), []
     for side, steps in enumerate(sides if names else [None, None]):
         values = [
             np.asarray(steps[column] if column else steps._durations())
             for column in _MEASURES.values()
             if steps is not None
         ]
-        medians[side] = [np.median(each) for each in values]
+        means[side] = [each.mean() for each in values]
         cases = np.repeat(np.arange(len(names)), [*map(len, values)]).astype(np.int64)
         runs = estimate(cases, np.arange(len(cases)), np.concatenate([np.zeros(0), *values]))
         estimates.append(runs.scaled(1 / runs.count))
-    answers, margin = judge(estimates[0], estimates[1], max(floor, _LEAST_FLOOR))
+    answers, margin = judge(
+        estimates[0], estimates[1], max(floor, _LEAST_FLOOR), means[1] - means[0]
+    )
     return Table(
         {
             "name": Text.of(names),
-            "a_ns": medians[0],
-            "b_ns": medians[1],
-            "change": change(*medians),
-            **noise_columns(answers, margin, medians[0]),
+            "a_ns": means[0],
+            "b_ns": means[1],
+            "change": change(*means),
+            **noise_columns(answers, margin, means[0]),
         }
     )
 

@@ -33,6 +33,7 @@ class Pace:
     steps: Table
     """Empty unless they are most of the work."""
     typical_ns: int = 0
+    mean_ns: int = 0
     set_up_ns: int = 0
     teardown_ns: int = 0
     busy_share: float | None = None
@@ -50,6 +51,7 @@ def pace_of(steps: Steps, times: HostTimes, overhead_ns: int) -> Pace:
         overhead_ns,
         table,
         steps.typical_ns,
+        round(spent.mean()),
         int(table["start_ns"][0] - starts[0]),
         int(ends[-1] - table["end_ns"][-1]),
         None if np.ma.is_masked(idle) else float(1 - idle.sum() / max(spent.sum(), 1)),

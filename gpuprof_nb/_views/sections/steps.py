@@ -14,6 +14,7 @@ from ..report import Report
 _BARS, _MOST_BARS = "▁▂▃▄▅▆▇█", 64
 # Set-up and overhead are told of from this share of the run.
 _LEAST_SHARE = 0.05
+_UNEVEN = 0.2
 
 
 def pace_phrase(report: Report) -> str:
@@ -26,7 +27,10 @@ def pace_phrase(report: Report) -> str:
             for words, ns in ends.items()
             if ns >= whole * _LEAST_SHARE
         )
-        parts.append(f"{counted(len(pace.steps), 'step')} of {duration(pace.typical_ns)}{after}")
+        is_uneven = abs(pace.mean_ns - pace.typical_ns) > pace.typical_ns * _UNEVEN
+        mean = f" ({duration(pace.mean_ns)} on average)" if is_uneven else ""
+        steps = counted(len(pace.steps), "step")
+        parts.append(f"{steps} of {duration(pace.typical_ns)}{mean}{after}")
     if pace.busy_share is not None:
         parts.append(
             f"{device_word(report.profile.devices)} busy {percent(pace.busy_share)} of a step"
