@@ -13,9 +13,10 @@ from ._model import Profile, ProfilerError
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
+    from ._model import Table
     from ._views.comparison import Comparison
 
-# `range` is left out so that a star import does not hide the built-in.
+# `range` and `memory` are left out, as a star import would hide the built-in or a user's variable.
 __all__ = [
     "Profile",
     "ProfilerError",
@@ -47,6 +48,13 @@ def compare(a: Profile | str | PathLike[str], b: Profile | str | PathLike[str]) 
     from ._frontends import baseline
 
     return baseline.compare(a, b)
+
+
+def memory() -> "Table":
+    """What holds device memory now, and what deleting each holder would free."""
+    from ._capture.holders.survey import survey
+
+    return survey()
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:

@@ -89,7 +89,8 @@ def test_the_names_of_the_package():
     public = "Profile ProfilerError Session compare counters devices load pause resume"
     assert set(public.split()) <= set(gp.__all__)
     assert callable(gp.range)
-    assert "range" not in gp.__all__
+    assert {"name", "bytes", "freed_bytes"} <= set(gp.memory().columns)
+    assert not {"range", "memory"} & set(gp.__all__)
     assert issubclass(gp.ProfilerError, Exception)
     assert len(gp.Profile().kernels) == 0
 

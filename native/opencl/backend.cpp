@@ -2,7 +2,7 @@
 //
 // Key "loader": opens the loader with that file name, if it is not empty, and then hooks the
 // drivers of all loaders in the process. Question "samplers": see sampling.h. Question "binary",
-// with a sample's module: see binaries.h.
+// with a sample's module: see binaries.h. Question "buffers": see buffers.h.
 #include "core/backend.h"
 
 #include <unistd.h>
@@ -12,6 +12,7 @@
 #include "core/lifetimes.h"
 #include "core/text.h"
 #include "opencl/binaries.h"
+#include "opencl/buffers.h"
 #include "opencl/commands.h"
 #include "opencl/counting.h"
 #include "opencl/hooks.h"
@@ -42,6 +43,7 @@ class OpenclBackend : public Backend {
   std::string ask(const std::string& question) override {
     if (question == "devices") return devices_json();
     if (question == "calls") return json::strings(function_names());
+    if (question == "buffers") return buffers_json();
     if (question == "samplers") return samplers_json();
     if (std::string_view asked = "binary\n"; starts_with(question, asked)) {
       return binary_json(intern(question.substr(asked.size())));

@@ -7,6 +7,7 @@
 #include "core/host.h"
 #include "core/lifetimes.h"
 #include "core/records.h"
+#include "opencl/buffers.h"
 #include "opencl/commands.h"
 #include "opencl/platforms.h"
 #include "opencl/pocl_cpu.h"
@@ -29,6 +30,13 @@ constexpr bool waits(Fn function) {
 
 constexpr bool creates_queue(Fn function) {
   return function == Fn::clCreateCommandQueue || function == Fn::clCreateCommandQueueWithProperties;
+}
+
+constexpr bool creates_buffer(Fn function) {
+  return function == Fn::clCreateBuffer || function == Fn::clCreateBufferWithProperties ||
+         function == Fn::clCreateSubBuffer || function == Fn::clCreateImage ||
+         function == Fn::clCreateImageWithProperties || function == Fn::clCreateImage2D ||
+         function == Fn::clCreateImage3D;
 }
 
 constexpr bool compiles(Fn function) {
@@ -120,7 +128,8 @@ void* find_extension(size_t position, cl_platform_id platform, const char* wante
 }
 
 constexpr bool always_hooked(Fn function) {
-  return creates_queue(function) || compiles(function) || function == Fn::clGetCommandQueueInfo ||
+  return creates_queue(function) || creates_buffer(function) || compiles(function) ||
+         function == Fn::clGetCommandQueueInfo ||
          function == Fn::clGetExtensionFunctionAddressForPlatform;
 }
 
@@ -132,6 +141,10 @@ auto pass_on(size_t position, Args... args) {
   }
   if constexpr (creates_queue(F)) {
     return create_queue(driver, args...);
+  } else if constexpr (creates_buffer(F)) {
+    cl_mem buffer = driver.call<F>(args...);
+    guarded([&] { note_buffer(driver, buffer); });
+    return buffer;
   } else if constexpr (F == Fn::clGetCommandQueueInfo) {
     return queue_info(driver, args...);
   } else if constexpr (F == Fn::clGetExtensionFunctionAddressForPlatform) {

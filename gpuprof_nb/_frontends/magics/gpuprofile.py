@@ -27,6 +27,7 @@ from ..baseline import Baseline
 from ..cell import Cell, python_of
 from ..flags import magic_parser, parse_magic, refuse_late_flags
 from .completion import register_completion
+from .gpumemory import gpumemory
 
 if TYPE_CHECKING:
     from ..cluster.run import ClusterRun
@@ -176,6 +177,7 @@ GpuProfileMagics.gpuprofile.__doc__ = (
 def register(shell: InteractiveShell) -> None:
     magics = GpuProfileMagics(shell)
     shell.register_magics(magics)
+    shell.register_magic_function(no_var_expand(gpumemory))
     transformers = shell.input_transformers_post
     # %reload_ext comes here again.
     transformers[:] = [old for old in transformers if getattr(old, "__module__", "") != __name__]

@@ -1,0 +1,82 @@
+"""What a framework or a back end says about the device memory that its objects hold."""
+
+from collections.abc import Callable, Iterable
+from types import GetSetDescriptorType, MemberDescriptorType
+from typing import Any, NamedTuple
+
+HOST_DEVICES = ("cpu", "meta")
+"""A framework's arrays on these hold no device memory."""
+GRAPH = "autograd graph"
+"""The role of all that is reached through one, as its nodes have no names."""
+
+
+class Block(NamedTuple):
+    """One allocation, which all its views share."""
+
+    device: str
+    address: int
+    bytes: int
+
+
+class Link(NamedTuple):
+    """A reference that the garbage collector cannot see, or that has a better name."""
+
+    target: object
+    label: str = ""
+    """How it is written after its owner, such as `.grad`."""
+    role: str = ""
+    """What the memory behind it is for."""
+
+
+class Pool(NamedTuple):
+    """An allocator's own figures for one device."""
+
+    owner: str
+    device: str
+    used: int
+    reserved: int
+    to_free: str = ""
+    """The call that gives its cache back."""
+    device_used: int | None = None
+    """By all processes."""
+
+
+Links = Callable[[Any], Iterable[Link]]
+
+
+class MemoryReader:
+    """Lives for one survey. It must not run a user's code, or change what it reads."""
+
+    name: str
+    module: str
+    """It is used only if this has been imported."""
+
+    def links_of(self, kind: type) -> Links | None:
+        """How to read objects of this class, if they are this framework's."""
+        raise NotImplementedError
+
+    def pools(self) -> Iterable[Pool]:
+        """Asked after the objects were read."""
+        return ()
+
+    def notes(self) -> list[str]:
+        return []
+
+
+def extends(kind: type, base: type) -> bool:
+    """As `issubclass`, but no metaclass has a say."""
+    return type.__subclasscheck__(base, kind)
+
+
+def slot(base: type, name: str, instance: object) -> Any:
+    """An attribute as the base class implements it, whatever a subclass overrides."""
+    return vars(base)[name].__get__(instance)
+
+
+def attributes(instance: object) -> dict[str, Any]:
+    """As `vars`, but it is empty where reading it would run the class's code."""
+    for base in slot(type, "__mro__", type(instance)):
+        getter = slot(type, "__dict__", base).get("__dict__")
+        if type(getter) is GetSetDescriptorType or type(getter) is MemberDescriptorType:
+            return dict(getter.__get__(instance))
+    return {}

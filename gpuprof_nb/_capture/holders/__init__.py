@@ -1,0 +1,1 @@
+"""What holds device memory now: `gp.memory()`."""

@@ -1,0 +1,130 @@
+"""The table of holders, with rows for the memory that no object explains."""
+
+import gc
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+
+import numpy as np
+
+from gpuprof_nb._model import Table, Text
+from gpuprof_nb._model.names import clipped
+from gpuprof_nb._model.table import Column, where_known
+from gpuprof_nb._model.table_display import MISSING, Preview, preview_rows
+from gpuprof_nb._model.units import counted, quantity
+from ..backends.opencl.buffers import OpenclMemory
+from ..device_memory import Block, MemoryReader, Pool
+from ..frameworks.cupy.memory import CupyMemory
+from ..frameworks.jax.memory import JaxMemory
+from ..frameworks.pytorch.memory import TorchMemory
+from .references import References
+from .roots import find_roots
+from .shares import Row, holder_rows
+
+_READERS: tuple[type[MemoryReader], ...] = (TorchMemory, CupyMemory, JaxMemory, OpenclMemory)
+_CELL_WIDTH = 60
+
+
+class Holders(Table):
+    """Shows its sizes as people read them, and its notes."""
+
+    def __init__(self, rows: list[Row], remarks: list[str]) -> None:
+        super().__init__({field.name: _column(rows, field.name) for field in fields(Row)})
+        self._remarks = remarks
+
+    def _preview(self) -> Preview:
+        rows = self._take(preview_rows(len(self)))._rows()
+        shown = [name for name in self.columns if any(row[name] != "" for row in rows)]
+        if len(set(self["device"])) == 1:
+            shown.remove("device")
+        cells = [[_cell(row[name]) for name in shown] for row in rows]
+        if len(cells) < len(self):
+            cells.insert(len(cells) // 2, ["…"] * len(shown))
+        left = [place for place, name in enumerate(shown) if not name.endswith("bytes")]
+        return Preview([shown, *cells], left, " ".join(self._remarks))
+
+
+def survey() -> Holders:
+    failures: dict[str, str] = {}
+    readers = []
+    for kind in _READERS:
+        if sys.modules.get(kind.module):
+            with _noting(failures, kind.name):
+                readers.append(kind())
+    references, roots, collects = References(readers), find_roots(), gc.isenabled()
+    gc.disable()
+    try:
+        rows = holder_rows(references, roots)
+    finally:
+        references.release()
+        for root in roots.holders:
+            root.value = None
+        if collects:
+            gc.enable()
+
+    pools: list[Pool] = []
+    for reader in readers:
+        with _noting(failures, reader.name):
+            pools += reader.pools()
+    blocks = references.blocks.values()
+    remarks = [
+        _summary(rows, blocks),
+        *(note for reader in readers for note in reader.notes()),
+        *(
+            f"Some of {name}'s memory could not be read ({error})."
+            for name, error in (references.failures | failures).items()
+        ),
+    ]
+    return Holders([*rows, *_pool_rows(pools, blocks)], remarks)
+
+
+@contextmanager
+def _noting(failures: dict[str, str], framework: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        failures.setdefault(framework, f"{type(error).__name__}: {error}")
+
+
+def _summary(rows: list[Row], blocks: Iterable[Block]) -> str:
+    if not rows:
+        return "No Python object holds device memory of PyTorch's, CuPy's, JAX's or pyopencl's."
+    devices = sorted({block.device for block in blocks})
+    total = quantity(sum(block.bytes for block in blocks), "byte")
+    return (
+        f"{total} on {', '.join(devices)}, in {counted(len(rows), 'holder')}. "
+        "freed_bytes predicts what deleting that holder alone frees."
+    )
+
+
+def _pool_rows(pools: list[Pool], blocks: Iterable[Block]) -> Iterator[Row]:
+    named: Counter[str] = Counter()
+    for block in blocks:
+        named[block.device] += block.bytes
+    for device in sorted({pool.device for pool in pools}):
+        here = [pool for pool in pools if pool.device == device]
+        if (rest := sum(pool.used for pool in here) - named[device]) > 0:
+            yield Row("unexplained", rest, holds="in use, by no object found", device=device)
+        for pool in here:
+            if (cached := pool.reserved - pool.used) > 0:
+                name, holds = f"{pool.owner}'s cache", "free for its next allocations"
+                yield Row(name, cached, holds=holds, to_free=pool.to_free, device=device)
+        used = max(pool.device_used or 0 for pool in here)
+        if (outside := used - sum(pool.reserved for pool in here)) > 0:
+            holds = "other processes, contexts and libraries"
+            yield Row("outside the pools", outside, holds=holds, device=device)
+
+
+def _column(rows: list[Row], name: str) -> Column:
+    values = [getattr(row, name) for row in rows]
+    if not name.endswith("bytes"):
+        return Text.of(values)
+    return where_known(np.array([-1 if size is None else size for size in values], np.int64))
+
+
+def _cell(value: str | int | None) -> str:
+    if value is None:
+        return MISSING
+    return clipped(value, _CELL_WIDTH) if isinstance(value, str) else quantity(value, "byte")
