@@ -185,10 +185,11 @@ def test_markup_in_names_stays_text_and_reruns_leave_nothing_behind(jupyter, pag
 
     (shown_before, held_before), (shown, _) = after_reruns(5), after_reruns(RERUNS)
     assert shown == shown_before
-    # Nodes that left the page count as held. Jupyter keeps two for any widget that it has shown,
-    # whereas one whole view has hundreds.
+    # Nodes that left the page count as held. A rerun leaves four, such as the element that Jupyter
+    # keeps for any widget. The bound lies below one whole view more than that.
+    assert shown > 2 * RERUNS
     # The last view to be replaced is held until its timers have run.
-    until(lambda: held() - held_before < 3 * RERUNS, seconds=20)
+    until(lambda: held() - held_before < (4 + 2) * RERUNS, seconds=20)
 
 
 def test_the_flame_graph_is_linked_to_the_timeline_and_the_tables(jupyter, page):
