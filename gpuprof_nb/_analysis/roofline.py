@@ -9,7 +9,8 @@ from gpuprof_nb._model.groups import sum_by
 from .counters import counter_of_runs
 
 _PIPES = {"fp32": "FP32", "fp64": "FP64", "tensor": "Tensor"}
-PEAKS = frozenset(f"{part}_peak" for part in (*_PIPES, "dram"))
+_LEVELS = ("dram", "l2")
+PEAKS = frozenset(f"{part}_peak" for part in (*_PIPES, *_LEVELS))
 # A peak follows the clock, so it wavers from run to run. Number formats differ twofold.
 _SAME_ROOF = 1.4
 
@@ -29,7 +30,7 @@ class Point:
     """The kernel's name, as an index into the distinct names."""
     pipe: str
     intensity: float
-    """In flop per byte of DRAM traffic."""
+    """In flop per byte of traffic."""
     rate: float
     """In flop/s."""
     share: float
@@ -39,6 +40,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Roofline:
+    memory: str
+    """DRAM, or L2 on a chip that counts no DRAM traffic."""
     roofs: list[Roof]
     bandwidths: list[float]
     """In byte/s. Unlike devices give more than one."""
@@ -51,14 +54,16 @@ class Roofline:
 def roofline_of(profile: Profile) -> Roofline | None:
     """None if the roofline counters were not collected."""
     counters = profile.counters._text("name")
-    runs = np.unique(profile.counters["kernel"][counters.equals("dram_peak")])
-    if not len(runs):
+    memory = next((each for each in _LEVELS if counters.equals(f"{each}_peak").any()), None)
+    if memory is None:
         return None
+    runs = np.unique(profile.counters["kernel"][counters.equals(f"{memory}_peak")])
 
     def read(name: str) -> Array:
         return np.nan_to_num(counter_of_runs(profile, name, runs), posinf=0, neginf=0)
 
-    seconds, moved, bandwidth = read("duration") / 1e9, read("dram_bytes"), read("dram_peak")
+    seconds = read("duration") / 1e9
+    moved, bandwidth = read(f"{memory}_bytes"), read(f"{memory}_peak")
     flops = np.array([read(f"{pipe}_flops") for pipe in _PIPES])
     peaks = np.array([read(f"{pipe}_peak") for pipe in _PIPES])
     measured = (seconds > 0) & (bandwidth > 0) & (peaks > 0).any(axis=0)
@@ -89,6 +94,7 @@ def roofline_of(profile: Profile) -> Roofline | None:
         points.append(Point(code, label, intensity, rate, share, bool(moving > computing)))
     totals = sum_by(names.codes, profile.kernels._durations(), len(names.values))
     return Roofline(
+        memory.upper(),
         [
             Roof(label, peak)
             for label, found in zip(_PIPES.values(), levels, strict=True)

@@ -1,5 +1,8 @@
 #include "cuda/activity.h"
 
+#include <sys/utsname.h>
+
+#include <cstring>
 #include <map>
 #include <unordered_map>
 
@@ -164,10 +167,18 @@ void CUPTIAPI receive_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_
   });
 }
 
+// As cupti_activity.h gives it. WSL's kernels have Microsoft's name in their release.
+clockid_t default_clock() {
+  utsname system{};
+  uname(&system);
+  return strcasestr(system.release, "microsoft") ? CLOCK_MONOTONIC_RAW : CLOCK_REALTIME;
+}
+
 // CUPTI cannot be made to forget this function, so for later users it acts as CUPTI's default.
 uint64_t CUPTIAPI timestamp() {
   bool ours = per_process<State>().claimed.load(std::memory_order_relaxed);
-  return static_cast<uint64_t>(ours ? now() : clock_ns(CLOCK_REALTIME));
+  static const clockid_t theirs = default_clock();
+  return static_cast<uint64_t>(ours ? now() : clock_ns(theirs));
 }
 
 int64_t take_dropped_count() {

@@ -19,6 +19,8 @@ class CounterHost {
   ~CounterHost();
   CounterHost(const CounterHost&) = delete;
 
+  const std::vector<uint8_t>& availability() const { return availability_; }
+
   // Rows of name, unit and description, each name with its most usual suffix.
   std::string catalogue_json() const;
   // One such row, or null for an unknown name.

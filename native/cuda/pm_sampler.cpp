@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "cuda/activity.h"
 #include "cuda/libraries.h"
+#include "cuda/pm_metrics.h"
 
 namespace gp::cuda {
 namespace {
@@ -16,41 +17,26 @@ namespace {
 constexpr size_t kSampleBufferBytes = 128 << 20;
 constexpr uint32_t kSamplesAtOnce = 512;
 
-// Each of our names, with CUPTI's names for it on different chips.
-struct Metric {
-  const char* name;
-  const char* spellings[2];
-};
-constexpr Metric kMetrics[] = {
-    {"sm_active", {"sm__cycles_active.avg.pct_of_peak_sustained_elapsed", nullptr}},
-    {"tensor_active",
-     {"sm__pipe_tensor_cycles_active_realtime.avg.pct_of_peak_sustained_elapsed",
-      "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed"}},
-    {"dram_read", {"dram__bytes_read.sum.per_second", "dram__bytes_op_read.sum.per_second"}},
-    {"dram_write", {"dram__bytes_write.sum.per_second", "dram__bytes_op_write.sum.per_second"}},
-};
-
-CounterHost host_for(int device) {
-  std::string chip = chip_name(device);
+std::vector<uint8_t> availability_of(int device) {
   GP_PARAMETERS(CUpti_PmSampling_GetCounterAvailability_Params, offered);
   offered.deviceIndex = static_cast<size_t>(device);
   auto get = [&] { GP_CUPTI(cuptiPmSamplingGetCounterAvailability, &offered); };
-  return {CUPTI_PROFILER_TYPE_PM_SAMPLING, chip, availability_image(offered, get)};
+  return availability_image(offered, get);
 }
 
 }  // namespace
 
-PmSampler::PmSampler(int device, int64_t interval_ns) : device_(device), host_(host_for(device)) {
-  std::vector<std::string> chosen;
-  for (const Metric& metric : kMetrics) {
-    for (const char* spelling : metric.spellings) {
-      if (!spelling || host_.describe_json(spelling) == "null") continue;
-      chosen.push_back(spelling);
-      names_.push_back(intern(metric.name));
-      break;
-    }
+PmSampler::PmSampler(int device, int64_t interval_ns)
+    : device_(device),
+      chip_(chip_name(device)),
+      host_(CUPTI_PROFILER_TYPE_PM_SAMPLING, chip_, availability_of(device)) {
+  PmMetrics chosen = choose_pm_metrics(chip_, host_.availability());
+  for (const auto& name : chosen.names) names_.push_back(intern(name));
+  for (const auto& name : chosen.missing) {
+    note("There is no " + name + " track, as CUPTI cannot sample it beside the others on the " +
+         chip_ + " chip.");
   }
-  host_.select(chosen);
+  host_.select(chosen.spellings);
 
   GP_PARAMETERS(CUpti_PmSampling_Enable_Params, enable);
   enable.deviceIndex = static_cast<size_t>(device);
@@ -76,7 +62,7 @@ PmSampler::PmSampler(int device, int64_t interval_ns) : device_(device), host_(h
   GP_PARAMETERS(CUpti_PmSampling_GetCounterDataSize_Params, size);
   size.pPmSamplingObject = sampler_.get();
   size.pMetricNames = host_.name_pointers();
-  size.numMetrics = chosen.size();
+  size.numMetrics = names_.size();
   size.maxSamples = kSamplesAtOnce;
   GP_CUPTI(cuptiPmSamplingGetCounterDataSize, &size);
   data_.resize(size.counterDataSize);

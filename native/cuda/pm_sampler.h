@@ -25,6 +25,7 @@ class PmSampler {
   void clear_data();
 
   const int device_;
+  const std::string chip_;  // Asking for it starts CUPTI's profiling, so it comes before the host.
   CounterHost host_;
   std::vector<gp_text> names_;
   std::vector<uint8_t> data_;

@@ -9,6 +9,7 @@
 #include "cuda/functions.h"
 #include "cuda/libraries.h"
 #include "cuda/modules.h"
+#include "cuda/pm_metrics.h"
 
 namespace gp::cuda {
 namespace {
@@ -29,6 +30,12 @@ std::string counter_json(const std::string& chip, const std::string& name) {
     return "null";
   }
   return host.describe_json(name);
+}
+
+std::string metrics_json(const std::string& chip) {
+  PmMetrics chosen = choose_pm_metrics(chip, {});
+  return json::object(
+      {{"names", json::strings(chosen.names)}, {"missing", json::strings(chosen.missing)}});
 }
 
 std::string obstacle(int device, CUpti_Profiler_API api) {
@@ -86,6 +93,7 @@ std::string answer(const std::string& question) {
   if (is("cupti", 0)) return json::string(cupti_path());
   if (is("calls", 0)) return calls_json();
   if (is("counter", 2)) return counter_json(words[1], words[2]);
+  if (is("metrics", 1)) return metrics_json(words[1]);
   if (is("module", 2)) return modules::save(words[1], words[2]) ? "true" : "false";
   if (is("counters", 1)) {
     return CounterHost(CUPTI_PROFILER_TYPE_RANGE_PROFILER, words[1]).catalogue_json();

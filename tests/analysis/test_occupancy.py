@@ -15,7 +15,10 @@ from gpuprof_nb._analysis.occupancy import (
 )
 from gpuprof_nb._model import Device, Profile, Table, Text
 
-CAPABILITIES = "6.0 6.1 6.2 7.0 7.5 8.0 8.6 8.7 8.8 8.9 9.0 10.0 10.3 11.0 12.0 12.1".split()  # noqa: SIM905
+CAPABILITIES = [
+    *"5.0 5.2 5.3 6.0 6.1 6.2 7.0 7.5 8.0 8.6 8.7 8.8 8.9".split(),  # noqa: SIM905
+    *"9.0 10.0 10.1 10.3 11.0 12.0 12.1".split(),  # noqa: SIM905
+]
 CALCULATOR = """
 #include <cstdio>
 #include <cuda_occupancy.h>
@@ -70,7 +73,8 @@ def test_nvidia_occupancy_equals_cuda_occupancy_h(cuda_headers, tmp_path):
     )
     columns = dict(zip(("block_x", "registers", "shared_bytes", "carveout"), shapes.T, strict=True))
     lines = "\n".join(" ".join(map(str, shape)) for shape in shapes.tolist())
-    for capability in CAPABILITIES:
+    knows_10_7 = "328 * 1024" in (cuda_headers / "cuda_occupancy.h").read_text()
+    for capability in CAPABILITIES + ["10.7"] * knows_10_7:
         device = gpu(capability)
         header = (
             "{0} {threads_per_unit} {registers_per_block} {shared_per_unit} {shared_per_block} "

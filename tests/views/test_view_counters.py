@@ -140,3 +140,20 @@ def test_users_text_stays_text_in_counters_and_the_roofline():
 )
 def test_quantities_read_in_their_own_units(value, unit, text):
     assert quantity(value, unit) == text
+
+
+def test_a_chip_with_no_dram_counters_gets_the_l2s_roofline_and_is_told_so():
+    given = {
+        "duration": 1e6,
+        "l2_bytes": 1e9,
+        "l2_peak": 2e12,
+        "fp32_flops": 1e9,
+        "fp32_peak": 4e13,
+    }
+    counters = made.counters({0: given})
+    profile = made.profile(10, kernels=made.table("kernels", "add", [0], [1]), counters=counters)
+    lines = lines_of(profile)
+    assert "Roofline: FP32 40 TFLOP/s, L2 2 TB/s" in lines
+    assert "FP32 1 1 TFLOP/s 50% memory add" in lines
+    assert "counts no DRAM traffic" in html_of(profile)
+    assert profile.roofline().layout.xaxis.title.text == "FLOP per byte of L2 traffic"

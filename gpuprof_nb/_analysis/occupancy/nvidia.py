@@ -10,15 +10,16 @@ from .unit import KIB, Blocks, Limits, Unit, quotient, round_up
 
 # By compute capability: threads, blocks and KiB of shared memory.
 _PER_SM = {
-    (60, 62): (2048, 32, 64),
-    (61, 70): (2048, 32, 96),
+    (50, 53, 60, 62): (2048, 32, 64),
+    (52, 61, 70): (2048, 32, 96),
     (75,): (1024, 16, 64),
     (80,): (2048, 32, 164),
     (86, 88): (1536, 16, 100),
     (87,): (1536, 16, 164),
     (89, 120, 121): (1536, 24, 100),
     (90, 100, 103): (2048, 32, 228),
-    (110,): (1536, 24, 228),
+    (101, 110): (1536, 24, 228),  # CUDA 13 renamed the one to the other.
+    (107,): (1024, 16, 228),
 }
 _CARVEOUTS_KIB = (0, 8, 16, 32, 64, 100, 132, 164, 196, 228)
 _REGISTER_GRANULE = 256
@@ -43,7 +44,7 @@ def published(architecture: str) -> Limits:
                     threads_per_block=1024,
                     blocks_per_unit=blocks,
                     registers_per_unit=64 * KIB,
-                    registers_per_block=(32 if version == 62 else 64) * KIB,
+                    registers_per_block=(32 if version in (53, 62) else 64) * KIB,
                     shared_per_unit=shared_kib * KIB,
                     shared_per_block=shared_kib * KIB - reserved if version >= 70 else 48 * KIB,
                     shared_reserved=reserved,

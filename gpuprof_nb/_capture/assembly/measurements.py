@@ -15,6 +15,8 @@ METRIC_UNITS = {
     "tensor_active": "%",
     "dram_read": "byte/s",
     "dram_write": "byte/s",
+    "dram_read_throughput": "%",
+    "dram_write_throughput": "%",
     "memory_used": "byte",
     "power": "W",
     "sm_clock": "Hz",

@@ -14,6 +14,8 @@ _LABELS = {
     "tensor_active": "tensor active",
     "dram_read": "DRAM read",
     "dram_write": "DRAM write",
+    "dram_read_throughput": "DRAM read",
+    "dram_write_throughput": "DRAM write",
     "memory_used": "memory in use",
     "power": "power",
     "sm_clock": "SM clock",

@@ -14,6 +14,9 @@ _OF_PEAK = ".avg.pct_of_peak_sustained_elapsed"
 _PEAK_RATE = ".sum.peak_sustained_elapsed.per_second"
 _THREAD_OPS = "smsp__sass_thread_inst_executed_op_{}_pred_on"
 _TENSOR_PATH = re.compile(r"sm__ops_path_tensor_src_(?!int)(?!.*(sparsity|realtime))\w+")
+# Where a chip has several instructions for a format, the fastest comes first.
+_DENSE_OPS = ("", "op_hgmma_", "op_utchmma_", "op_utcqmma_", "op_utcomma_", "op_hmma_")
+_DRAM = "dram__bytes"
 _UNITS = {"percent": "%", "nanosecond": "ns", "byte/second": "byte/s"}
 
 # Name, unit, description, sets, and CUPTI's names for it on different chips.
@@ -54,7 +57,13 @@ def offered(chip: str) -> list[Counter]:
     """The named counters that this chip has, and then all its own."""
     own = [_raw(*row) for row in native.ask("cuda", "counters", chip)]
     bases = dict.fromkeys(_base(counter.name) for counter in own)
-    named = [*_throughputs(), *_plain(bases), *_arithmetic(), *_tensor(bases)]
+    named = [
+        *_throughputs(bases),
+        *_plain(bases),
+        *_level_2(bases),
+        *_arithmetic(),
+        *_tensor(bases),
+    ]
     return [found for found in named if all(_base(name) in bases for name in found.reads)] + own
 
 
@@ -81,14 +90,17 @@ def _plain(bases: dict[str, None]) -> Iterator[Counter]:
             yield Counter(name, unit, description, (spelling,), sets=sets)
 
 
-def _throughputs() -> Iterator[Counter]:
+def _throughputs(bases: dict[str, None]) -> Iterator[Counter]:
     """Nsight Compute's figures also cover rarer limits, and take 9 passes on an H100, not 1."""
     compute = ("sm__issue_active", "sm__pipe_tensor_cycles_active")
     pipes = ("sm__inst_executed_pipe_fp64", "sm__inst_executed_pipe_xu")
-    memory = ("dram__bytes", "lts__t_sectors", "l1tex__data_pipe_lsu_wavefronts")
+    memory: tuple[str, ...] = ("lts__t_sectors", "l1tex__data_pipe_lsu_wavefronts")
+    levels = "the L2 cache and L1 with shared memory"
+    if _DRAM in bases:
+        memory, levels = (_DRAM, *memory), "device memory, the L2 cache, and L1 with shared memory"
     for kind, parts, units in (
         ("compute", "issue, tensor, FP64 and special functions", compute + pipes),
-        ("memory", "device memory, the L2 cache, and L1 with shared memory", memory),
+        ("memory", levels, memory),
     ):
         yield Counter(
             f"{kind}_throughput",
@@ -98,6 +110,17 @@ def _throughputs() -> Iterator[Counter]:
             lambda *shares: np.max(shares, axis=0),
             ("default", kind),
         )
+
+
+def _level_2(bases: dict[str, None]) -> Iterator[Counter]:
+    """Chips that share the CPU's memory count no DRAM traffic, so their roofline is the L2's."""
+    if _DRAM in bases:
+        return
+    description = "Bytes asked of the L2 cache"
+    yield Counter("l2_bytes", "byte", description, ("lts__t_bytes.sum",), sets=("roofline",))
+    description = "Peak L2 cache bandwidth, at this run's clocks"
+    peak = (f"lts__t_bytes{_PEAK_RATE}",)
+    yield Counter("l2_peak", "byte/s", description, peak, sets=("roofline",))
 
 
 def _arithmetic() -> Iterator[Counter]:
@@ -124,10 +147,8 @@ def _arithmetic() -> Iterator[Counter]:
 def _tensor(bases: dict[str, None]) -> Iterator[Counter]:
     def dense(path: str) -> str:
         """A path's own peak assumes sparse matrices, and is twice what dense ones can reach."""
-        hopper = path.replace("_src_", "_op_hgmma_src_")
-        return next(
-            filter(bases.__contains__, (f"{path}_sparsity_off", f"{hopper}_sparsity_off", path))
-        )
+        spellings = (path.replace("_src_", f"_{op}src_") + "_sparsity_off" for op in _DENSE_OPS)
+        return next(filter(bases.__contains__, spellings), path)
 
     paths = list(filter(_TENSOR_PATH.fullmatch, bases))
     if not paths:

@@ -40,11 +40,12 @@ class TorchMemory(MemoryReader):
             (torch.nn.Parameter, partial(self._tensor, role="parameters")),
             (self._base, self._tensor),
             (torch._C.StorageBase, self._storage),
-            (torch._C._autograd.SavedTensor, _saved),
             (torch.nn.Module, _members),
             (torch.optim.Optimizer, _state),
             (torch._C._FunctionBase, partial(_node, torch._C._FunctionBase)),
         ]
+        if frame := getattr(sys.modules.get("torch.utils.checkpoint"), "_CheckpointFrame", None):
+            known.append((frame, _checkpoint_inputs))
         # The classes of the graph's built-in nodes have no common base.
         members = slot(type, "__dict__", kind)
         if "next_functions" in members and "_register_hook_dict" in members:
@@ -112,7 +113,14 @@ def _node(base: type, node: object) -> Iterator[Link]:
                 yield from _saved(one)
 
 
+def _checkpoint_inputs(frame: object) -> Iterator[Link]:
+    for argument in attributes(frame).get("saved_args", ()):
+        if type(argument) is sys.modules["torch"]._C._autograd.SavedTensor:
+            yield from _saved(argument)
+
+
 def _saved(saved: object) -> Iterator[Link]:
-    """A checkpoint's hook holds its inputs. Older versions of PyTorch show neither attribute."""
+    """Only for one whose owner is in hand: any other may point into a node that is gone."""
+    # A checkpoint's hook holds its inputs. Older versions of PyTorch show neither attribute.
     for name in ("data", "unpack_hook"):
         yield Link(getattr(saved, name, None), role=GRAPH)

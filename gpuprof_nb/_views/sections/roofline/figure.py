@@ -8,7 +8,7 @@ from plotly.graph_objects import Figure
 from gpuprof_nb._model import Profile, ProfilerError
 from gpuprof_nb._views.colours import GRID, INK
 from gpuprof_nb._views.timeline.figure import THEME, as_plain
-from .scene import SHAPES, X_TITLE, RooflineScene, roofline_scene
+from .scene import SHAPES, RooflineScene, roofline_scene
 
 _MOST_POINTS = 200
 
@@ -40,7 +40,7 @@ def roofline_figure(profile: Profile) -> Figure:
         "margin": {"l": 100, "r": 140, "t": 30 + 14 * len(scene.remarks), "b": 50},
         "showlegend": True,
         "legend": {"orientation": "h", "y": -0.16, "yanchor": "top"},
-        "xaxis": axis | {"range": scene.x_decades, "title": {"text": X_TITLE}},
+        "xaxis": axis | {"range": scene.x_decades, "title": {"text": scene.x_title}},
         "yaxis": axis | {"range": scene.y_decades, "tickformat": "~s", "ticksuffix": "FLOP/s"},
         "annotations": _annotations(scene),
     }

@@ -5,7 +5,7 @@ import math
 from gpuprof_nb._model.templates import render
 from gpuprof_nb._model.units import number, quantity
 from gpuprof_nb._views.colours import GRID, INK, ink_on
-from .scene import SHAPES, X_TITLE, Line, RooflineScene
+from .scene import SHAPES, Line, RooflineScene
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 78, 10, 330, 240
 _MOST_TICKS = 6
@@ -29,7 +29,7 @@ def roofline_svg(scene: RooflineScene) -> str:
     labels: list[tuple[float, float, str, str]]
     labels = [(x(tick), bottom + 12, "middle", number(tick)) for tick in xs]
     labels += [(_LEFT - 6, y(tick), "end", quantity(tick, "flop/s")) for tick in ys]
-    labels.append((_LEFT + _WIDTH / 2, bottom + 30, "middle", X_TITLE))
+    labels.append((_LEFT + _WIDTH / 2, bottom + 30, "middle", scene.x_title))
     labels += [
         (right + 6, round(bottom - height * _HEIGHT, 1), "start", roof.label)
         for roof, height in zip(scene.roofs, scene.label_heights(), strict=True)

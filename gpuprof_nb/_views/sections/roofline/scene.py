@@ -10,7 +10,6 @@ from gpuprof_nb._views.colours import kernel_colours
 from gpuprof_nb._views.grid import Column, Label
 from ..kernels import kernel_labels
 
-X_TITLE = "FLOP per byte of DRAM traffic"
 SHAPES = {"FP32": "circle", "FP64": "square", "Tensor": "diamond"}
 _LEAST_LABEL_GAP = 0.055
 
@@ -33,6 +32,7 @@ class RooflineScene:
     x_decades: tuple[int, int]
     y_decades: tuple[int, int]
     remarks: list[str]
+    x_title: str
 
     def columns(self) -> list[Column]:
         """The points as figures."""
@@ -81,12 +81,17 @@ def roofline_scene(profile: Profile, most_points: int) -> RooflineScene | None:
             for roof in roofs
         ],
         [
-            Line(f"DRAM {quantity(rate, 'byte/s')}", (left, highest / rate), (foot, highest))
+            Line(
+                f"{roofline.memory} {quantity(rate, 'byte/s')}",
+                (left, highest / rate),
+                (foot, highest),
+            )
             for rate, foot in zip(roofline.bandwidths, feet, strict=True)
         ],
         x_decades,
         y_decades,
         _remarks(roofline, len(points)),
+        f"FLOP per byte of {roofline.memory} traffic",
     )
 
 
@@ -97,9 +102,13 @@ def _decades(values: list[float]) -> tuple[int, int]:
 
 def _remarks(roofline: Roofline, drawn: int) -> list[str]:
     remarks = ["Each point sums a kernel's measured runs and counts the work of its busiest pipe."]
+    if roofline.memory != "DRAM":
+        remarks.append("This chip counts no DRAM traffic, which may set a lower roof.")
     if roofline.unplaced:
         kernels = counted(roofline.unplaced, "kernel")
-        remarks.append(f"Not drawn: {kernels} with no floating-point work or no DRAM traffic.")
+        remarks.append(
+            f"Not drawn: {kernels} with no floating-point work or no {roofline.memory} traffic."
+        )
     if cheaper := len(roofline.points) - drawn:
         remarks.append(f"Not drawn: {counted(cheaper, 'point')} of cheaper kernels.")
     return remarks

@@ -1,10 +1,15 @@
 """The named counters against CUPTI's own catalogue, which needs no GPU."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 from machine import installed
 
+from gpuprof_nb import ProfilerError
 from gpuprof_nb._capture import native
+from gpuprof_nb._capture.assembly.measurements import METRIC_UNITS
 from gpuprof_nb._capture.backends.counter_sets import SETS, reads_of
 from gpuprof_nb._capture.backends.cuda import counters as cuda_counters
 from gpuprof_nb._capture.backends.cuda import permission as cuda_permission
@@ -12,15 +17,68 @@ from gpuprof_nb._capture.backends.cuda import permission as cuda_permission
 
 @pytest.fixture
 def cupti():
-    folder = installed("nvidia/cu13/lib/libcupti.so.13", "nvidia-cuda-cupti").parent
-    native.tell("cuda", "cupti", str(folder / "libcupti.so.13"))
+    """The major version in use. `GPUPROF_CUPTI` picks another copy than the installed 13.0."""
+    path = os.environ.get("GPUPROF_CUPTI") or installed(
+        "nvidia/cu13/lib/libcupti.so.13", "nvidia-cuda-cupti"
+    )
+    native.tell("cuda", "cupti", str(path))
+    return int(Path(path).suffix[1:])
+
+
+def known(*chips):
+    """CUPTI 12.6 is older than Blackwell, and 12.8 than DGX Spark."""
+    found = []
+    for chip in chips:
+        try:
+            cuda_counters.offered(chip)
+            found.append(chip)
+        except ProfilerError:
+            assert chip.startswith("GB")
+            assert "GPUPROF_CUPTI" in os.environ
+    return found
+
+
+def named(chip, name):
+    return {counter.name: counter for counter in cuda_counters.find(chip, name)}
+
+
+@pytest.mark.own_process
+def test_the_metrics_are_those_that_fit_one_pass(cupti):
+    dram = [f"dram_{way}{'_throughput' * (cupti == 12)}" for way in ("read", "write")]
+    for chip in known("GA100", "GA102", "AD102", "GH100", "GB100", "GB202"):
+        names = ["sm_active", "tensor_active", *dram]
+        assert native.ask("cuda", "metrics", chip) == {"names": names, "missing": []}, chip
+        assert set(names) <= set(METRIC_UNITS)
+    t4 = {"names": ["sm_active", *dram], "missing": ["tensor_active"]}
+    assert native.ask("cuda", "metrics", "TU104") == t4
+    assert native.ask("cuda", "metrics", "GA10B")["missing"] == ["dram_read", "dram_write"]
+
+
+@pytest.mark.own_process
+def test_each_tensor_roof_is_dense_and_of_the_fastest_instruction(cupti):
+    for chip in known("GA100", "AD102", "GH100", "GB100", "GB202", "GB10B", "GB20B"):
+        peaks = [name for name in named(chip, "tensor_peak")["tensor_peak"].reads if "peak" in name]
+        # FP64 has no sparse form.
+        assert [name for name in peaks if "sparsity_off" not in name and "fp64" not in name] == []
+        if chip in ("GH100", "GB100"):
+            assert not any("op_hmma" in name for name in peaks)
+        assert all(native.ask("cuda", "counter", chip, name) for name in peaks), chip
+
+
+@pytest.mark.own_process
+def test_chips_with_no_dram_metrics_have_a_throughput_and_a_roofline(cupti):
+    for chip in known("GA10B", "GB10B", "GB20B"):
+        counters = named(chip, "default") | named(chip, "roofline")
+        assert {"memory_throughput", "l2_bytes", "l2_peak", "fp32_peak"} <= set(counters)
+        assert "device memory" not in counters["memory_throughput"].description
+        for name in reads_of(counters.values()):
+            assert native.ask("cuda", "counter", chip, name), (chip, name)
 
 
 @pytest.mark.own_process
 def test_every_set_can_be_collected_on_each_generation(cupti):
-    for chip in ("TU104", "GA100", "AD102", "GH100", "GB100", "GB202"):
-        named = {counter.name for name in SETS for counter in cuda_counters.find(chip, name)}
-        assert len(named) == 23, chip
+    for chip in known("TU104", "GA100", "AD102", "GH100", "GB100", "GB202"):
+        assert len({counter for name in SETS for counter in named(chip, name)}) == 23, chip
     for name in reads_of(each for chosen in SETS for each in cuda_counters.find("GH100", chosen)):
         assert native.ask("cuda", "counter", "GH100", name), name
 
