@@ -9,7 +9,6 @@ import pytest
 from holder_rows import by_name
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jupyter_client.manager import start_new_kernel
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture import native
@@ -189,6 +188,9 @@ def test_any_graph_frees_what_was_promised(notebook):
 
 @pytest.mark.usefixtures("importable")
 def test_outputs_and_a_stored_traceback_in_a_real_kernel():
+    pytest.importorskip("ipykernel")
+    from jupyter_client.manager import start_new_kernel
+
     manager, client = start_new_kernel()
 
     def run(code, **expressions):
