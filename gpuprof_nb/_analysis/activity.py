@@ -112,13 +112,11 @@ class Usage:
     def communication(self) -> list[Communication]:
         """For each device that communicates."""
         kernels = self.profile.kernels
-        talking, found = communicates(kernels) & self.holds(kernels), []
+        is_collective, found = communicates(kernels), []
+        talking = is_collective & self.holds(kernels)
         for device in distinct_in(kernels["device"][talking]):
             own = kernels["device"] == device
-            talk, compute = (
-                _spans(kernels, own & talking),
-                _spans(kernels, own & ~communicates(kernels)),
-            )
+            talk, compute = _spans(kernels, own & talking), _spans(kernels, own & ~is_collective)
             found.append(Communication(length(talk), without(talk, compute)))
         return found
 

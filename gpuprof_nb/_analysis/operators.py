@@ -43,13 +43,17 @@ def by_operator(profile: Profile) -> Table:
     for kind, pattern in _KINDS.items():
         ranges = profile.ranges._take(profile.ranges._named(pattern))
         names = ranges._text("name").values
-        backward = _backward_ns(profile, launches, names)
+        backward = (
+            _backward_ns(profile, launches, names)
+            if kind == "operator"
+            else masked(np.zeros(len(names), np.int64), np.ones(len(names), bool))
+        )
         table = Table(
             {
                 "name": Text.of(name.removeprefix(MODULE) for name in names),
                 "kind": Text.repeated(kind, len(names)),
                 **_times(ranges, launches),
-                "backward_ns": np.ma.masked_where(np.full(len(names), kind == "module"), backward),
+                "backward_ns": backward,
             }
         )
         tables.append(_ranked(table, np.ma.filled(table["backward_ns"], 0) > 0))

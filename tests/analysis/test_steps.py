@@ -4,19 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from loaded_files import real_file
+from loaded_files import real_file, shared
 from made_runs import US, Run
-from paths import DATA, SHARED
+from paths import DATA
 
 import gpuprof_nb as gp
 
 OPTIMISER = "multi_tensor_apply_kernel<FusedAdam>"
-
-
-def shared(name):
-    if not (path := SHARED / "profiles" / name).exists():
-        pytest.skip(f"needs {name}")
-    return gp.load(path)
 
 
 def forward(run, layers=6, variant=""):

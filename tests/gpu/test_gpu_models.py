@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+from real_workloads import JAX_STEP
 from shell import faults
 
 import gpuprof_nb as gp
@@ -79,10 +80,10 @@ WAYS = {
     "reduce-overhead": ('run = torch.compile(model, mode="reduce-overhead")', "step(run)"),
     "captured": (CAPTURE, "graph.replay()"),
 }
-FLAX = """
+FLAX = f"""
 import os
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-os.environ["XLA_FLAGS"] = "{}"
+os.environ["XLA_FLAGS"] = "{{}}"
 import flax.linen as nn, jax, jax.numpy as jnp, optax
 class Block(nn.Module):
     @nn.compact
@@ -99,12 +100,7 @@ class Net(nn.Module):
 net, adam, x = Net(), optax.adam(1e-4), jnp.ones((4096, 512))
 params = jax.jit(net.init)(jax.random.key(0), x)
 state = adam.init(params)
-@jax.jit
-def step(params, state, x):
-    loss, grads = jax.value_and_grad(lambda p: jnp.square(net.apply(p, x)).mean())(params)
-    updates, state = adam.update(grads, state)
-    return optax.apply_updates(params, updates), state, loss
-"""
+{JAX_STEP}"""
 FLAX_LOOP = """for _ in range(3):
     params, state, loss = step(params, state, x)
 loss.block_until_ready();"""

@@ -32,3 +32,9 @@ def real_file(name):
     if not path.exists():
         pytest.skip("needs the real profiles in ../shared/traces")
     return gp.load(path)
+
+
+def shared(name):
+    if not (path := SHARED / "profiles" / name).exists():
+        pytest.skip(f"needs {name}")
+    return gp.load(path)

@@ -63,7 +63,13 @@ def new_trainer():
         max_epochs=1, logger=False, enable_checkpointing=False, enable_model_summary=False
     )
 """
-JAX = """
+JAX_STEP = """@jax.jit
+def step(params, state, x):
+    loss, grads = jax.value_and_grad(lambda p: jnp.square(net.apply(p, x)).mean())(params)
+    updates, state = adam.update(grads, state)
+    return optax.apply_updates(params, updates), state, loss
+"""
+JAX = f"""
 import os
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 import flax.linen as nn, jax, jax.numpy as jnp, optax
@@ -76,12 +82,7 @@ class Net(nn.Module):
 net, adam, X = Net(), optax.adam(1e-4), jnp.ones((12288, 512))
 params = net.init(jax.random.key(0), X)
 state = adam.init(params)
-@jax.jit
-def step(params, state, x):
-    loss, grads = jax.value_and_grad(lambda p: jnp.square(net.apply(p, x)).mean())(params)
-    updates, state = adam.update(grads, state)
-    return optax.apply_updates(params, updates), state, loss
-"""
+{JAX_STEP}"""
 JAX_LOOP = """
 losses = []
 for _ in range(40):

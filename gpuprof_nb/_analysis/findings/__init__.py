@@ -99,17 +99,15 @@ class Diagnosis:
     @cached_property
     def _replay(self) -> tuple[Replay, float]:
         """With how many times as long the steady state is as the part of it that is replayed."""
-        usage = self.steady
+        usage, scale = self.steady, 1.0
         if self.has_steady_state:
             steps = self.steps.steady
             count = max(_MOST_REPLAYED // max(int(np.median(steps["kernels"])), 1), 2)
             if count < len(steps):
                 part = steps._take(slice((len(steps) - count) // 2, (len(steps) + count) // 2))
                 usage = usage.during((part["start_ns"][:1], part["end_ns"][-1:]))
-        replay = Replay(usage, with_host=self.trusts_gaps)
-        return replay, self.steady.observed_ns / max(
-            usage.observed_ns, 1
-        ) if usage is not self.steady else 1
+                scale = self.steady.observed_ns / max(usage.observed_ns, 1)
+        return Replay(usage, with_host=self.trusts_gaps), scale
 
     def _predicted(self, finding: Focused) -> Focused:
         if len(lines := finding.focus.lines) > 1:

@@ -152,14 +152,8 @@ def _fusable_chain(kernels: KernelRuns, tree: CallTree, setting: Setting) -> Ite
     rows = np.flatnonzero(is_link)
     chains = np.cumsum(begins)[rows] - 1
     # One kernel that a loop runs over and over is no chain.
-    kinds = (
-        np.bincount(
-            np.unique(chains * len(kernels.names.values) + kernels.names.codes[rows])
-            // len(kernels.names.values)
-        )
-        if len(rows)
-        else rows
-    )
+    names = len(kernels.names.values)
+    kinds = np.bincount(np.unique(chains * names + kernels.names.codes[rows]) // names)
     is_chain = (np.bincount(chains) >= _SHORTEST_CHAIN) & (kinds > 1)
     rows, chains = rows[is_chain[chains]], chains[is_chain[chains]]
     if not len(rows):

@@ -5,14 +5,13 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 
 from gpuprof_nb._model import Table, Text
-from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.table import Column, where_known
-from gpuprof_nb._model.table_display import MISSING, Preview, preview_rows
+from gpuprof_nb._model.table_display import Preview, preview_rows
 from gpuprof_nb._model.units import counted, quantity
 from ..backends.opencl.buffers import OpenclMemory
 from ..device_memory import Block, MemoryReader, Pool
@@ -24,7 +23,6 @@ from .roots import find_roots
 from .shares import Row, holder_rows
 
 _READERS: tuple[type[MemoryReader], ...] = (TorchMemory, CupyMemory, JaxMemory, OpenclMemory)
-_CELL_WIDTH = 60
 
 
 class Holders(Table):
@@ -39,11 +37,9 @@ class Holders(Table):
         shown = [name for name in self.columns if any(row[name] != "" for row in rows)]
         if len(set(self["device"])) == 1:
             shown.remove("device")
-        cells = [[_cell(row[name]) for name in shown] for row in rows]
-        if len(cells) < len(self):
-            cells.insert(len(cells) // 2, ["…"] * len(shown))
+        cells = {name: np.array([_sized(row[name]) for row in rows], object) for name in shown}
         left = [place for place, name in enumerate(shown) if not name.endswith("bytes")]
-        return Preview([shown, *cells], left, " ".join(self._remarks))
+        return replace(Preview.of(cells, len(self)), left=left, size=" ".join(self._remarks))
 
 
 def survey() -> Holders:
@@ -124,7 +120,5 @@ def _column(rows: list[Row], name: str) -> Column:
     return where_known(np.array([-1 if size is None else size for size in values], np.int64))
 
 
-def _cell(value: str | int | None) -> str:
-    if value is None:
-        return MISSING
-    return clipped(value, _CELL_WIDTH) if isinstance(value, str) else quantity(value, "byte")
+def _sized(value: str | int | None) -> str | None:
+    return quantity(value, "byte") if isinstance(value, int) else value

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from loaded_files import shared
 from made_profiles import GPU
 from made_runs import US, Run
-from paths import DATA, SHARED
+from paths import DATA
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.activity import Usage
@@ -21,12 +22,6 @@ MS = 10**6
 H100 = replace(GPU, name="NVIDIA H100 80GB HBM3", _limits=published_limits("9.0", 132))
 TORCH = "void at::native::vectorized_elementwise_kernel<4, {}>"
 SOFTMAX = "void softmax_warp_forward<float, float, float, 9, {}, false>(float*)"
-
-
-def shared(name):
-    if not (path := SHARED / "profiles" / name).exists():
-        pytest.skip(f"needs {name}")
-    return gp.load(path)
 
 
 def looped(kernels, host_us=0, **parts):
