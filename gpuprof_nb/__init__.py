@@ -52,7 +52,7 @@ def compare(a: Profile | str | PathLike[str], b: Profile | str | PathLike[str]) 
 
 def memory() -> "Table":
     """What holds device memory now, and what deleting each holder would free."""
-    from ._capture.holders.survey import survey
+    from ._capture.memory.survey import survey
 
     return survey()
 

@@ -56,7 +56,7 @@ def _from(profile: Profile, since: int) -> Profile:
     """Of the time before, these parts have only the events that were held over."""
     tables = tables_of(profile)
     for name in [name for name, table in tables.items() if "end_ns" in table]:
-        keep_rows(tables, name, np.flatnonzero(tables[name]["end_ns"] > since))
+        keep_rows(tables, name, np.flatnonzero(np.ma.filled(tables[name]["end_ns"] > since, True)))
     for name in ("windows", "host", "ranges"):
         tables[name] = tables[name]._with(start_ns=tables[name]["start_ns"].clip(since))
     return replace(profile, **as_fields(tables), start_ns=since)

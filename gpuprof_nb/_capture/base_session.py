@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from gpuprof_nb._model import Profile, ProfilerError
 from . import backends, memory_cap, native, patience
+from .assembly.allocations import MemoryFacts
 from .assembly.records import Records
 from .assembly.trace import Capture, assemble
 from .backends.base import Backend
@@ -23,6 +24,8 @@ from .frameworks.patching import failure_notes
 from .frameworks.pytorch.modules import Modules
 from .frameworks.pytorch.operators import Observer, ops_notes
 from .interrupts import Block, held
+from .memory.readers import gpu_backend
+from .memory.watch import MemoryWatch
 from .options import ALL_CALLS, Options, mode_bits
 from .origin import LineWatch, Origin
 from .pc_sampling import PcSampling
@@ -63,7 +66,7 @@ class BaseSession(Block):
         )
         self._lock = threading.RLock()
         self._state = _State.NEW
-        self._id = self._thread = self._native_thread = self._start_ns = 0
+        self._id = self._thread = self._native_thread = self._start_ns = self._stop_ns = 0
         self._backends: list[Backend] = []
         self._counting = CounterSetup(Options(), [])
         self._sampling = PcSampling(Options(), [])
@@ -72,7 +75,9 @@ class BaseSession(Block):
         self._watch: LineWatch | None = None
         self._notes: list[str] = []
         self._sink: Sink | None = None
-        self._saw_work = False
+        self._saw_work = self._has_parts = False
+        self._memory: MemoryWatch | None = None
+        self._errors: list[BaseException] = []
 
     def start(self) -> Self:
         """Starts collecting. A session starts once."""
@@ -93,6 +98,8 @@ class BaseSession(Block):
             self._before_waiting()
             try:
                 patience.call("session_flush", self._id)
+                if self._memory:
+                    self._memory.read_pools()
             finally:
                 self._take(last=False)
             return self.profile
@@ -155,6 +162,7 @@ class BaseSession(Block):
                 duration_ns=options.duration_ns or 0,
                 modes=mode_bits(options.modes),
                 paused=options.paused,
+                memory=options.memory,
                 strict=options.backend is not None and len(chosen) == 1,
             )
             try:
@@ -164,6 +172,7 @@ class BaseSession(Block):
                 hook_for_session()
                 compilations.listen(self._id)
                 self._ops = Observer(records=True) if options.ops else None
+                self._memory = MemoryWatch(records_blocks=options.memory)
                 patience.call("session_start", self._id)
                 self._thread, self._native_thread = threading.get_ident(), threading.get_native_id()
                 self._start_ns = time.monotonic_ns()
@@ -175,6 +184,9 @@ class BaseSession(Block):
                 self._release()
                 raise
 
+    def _failed_with(self, error: BaseException) -> None:
+        self._errors = [error] if self._state is _State.RUNNING else []
+
     def _end(self, *, failed: bool) -> None:
         self.close()
 
@@ -184,28 +196,38 @@ class BaseSession(Block):
 
     def _assemble(self, records: Records, end_ns: int, last: bool) -> Profile:
         assert self._origin
+        assert self._memory
         traced = assemble(
             Capture(
                 records,
                 self._options,
                 self._origin,
                 self._start_ns,
-                end_ns,
-                self._notes + self._counting.notes,
+                min(end_ns, self._stop_ns or end_ns),
+                self._notes + self._counting.notes + self._memory.notes,
                 native.text,
                 backends.device_at,
                 self._counting.counters,
                 self._resource_calls,
                 self._native_thread,
                 self._modules,
+                self._memory_facts(self._memory, last),
                 explains_emptiness=last and not self._saw_work,
             )
         )
+        self._has_parts |= not last
         if not last and (len(traced.kernels) or len(traced.transfers)):
             self._saw_work = True
         if last:
             traced.notes.extend([*(ops_notes(traced) if self._ops else ()), *failure_notes()])
         return replace(self._sampling.add_to(traced, records), _process=self._options.process)
+
+    def _memory_facts(self, watch: MemoryWatch, last: bool) -> MemoryFacts:
+        options, tables = self._options, watch.tables if last else {}
+        if not options.memory:
+            return MemoryFacts(tables=tables)
+        is_start = not (self._has_parts or options.paused or options.delay_ns)
+        return MemoryFacts(gpu_backend(), tables, watch.first_levels if is_start else ())
 
     def _require(self, state: _State, action: str) -> None:
         if self._state is not state:
@@ -234,13 +256,18 @@ class BaseSession(Block):
         self._sink.take(last=last)
 
     def _finish(self) -> None:
-        self._state = _State.STOPPED
+        # The session must not be found among the holders of what the error holds.
+        self._state, errors, self._errors = _State.STOPPED, self._errors, []
         try:
             try:
                 try:
                     self._before_waiting()
                 finally:
                     patience.call("session_stop", self._id)
+                # Looking for the holders of memory takes time, which is not the user's.
+                self._stop_ns = time.monotonic_ns()
+                if self._memory and self._origin:
+                    self._memory.finish(errors.pop() if errors else None, self._origin)
             finally:
                 # An interrupt that came while the device was awaited must not lose the records.
                 self._take(last=True)
@@ -251,6 +278,8 @@ class BaseSession(Block):
         with suppress(ValueError):
             running.remove(self)
         self._counting.hide_progress()
+        if self._memory:
+            self._memory.stop()
         if self._ops:
             self._ops.stop()
         compilations.forget(self._id)

@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 HOST_DEVICES = ("cpu", "meta")
 """A framework's arrays on these hold no device memory."""
-GRAPH = "autograd graph"
-"""The role of all that is reached through one, as its nodes have no names."""
 
 
 class Block(NamedTuple):
@@ -37,8 +35,10 @@ class Pool(NamedTuple):
     reserved: int
     to_free: str = ""
     """The call that gives its cache back."""
-    device_used: int | None = None
-    """By all processes."""
+    peak: int | None = None
+    """Of `used`, since the process began or the user reset it."""
+    retries: int | None = None
+    """Likewise, how often it emptied its cache to meet a request."""
 
 
 Links = Callable[[Any], Iterable[Link]]
@@ -56,8 +56,12 @@ class MemoryReader:
         raise NotImplementedError
 
     def pools(self) -> Iterable[Pool]:
-        """Asked after the objects were read."""
+        """Every session asks twice, so it must be quick, and start no runtime."""
         return ()
+
+    def device_used(self, device: str) -> int:
+        """By all processes, on the device of one of its pools, or 0 if it cannot tell."""
+        return 0
 
     def notes(self) -> list[str]:
         return []

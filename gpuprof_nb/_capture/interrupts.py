@@ -113,11 +113,18 @@ class Block:
             raise
         return self
 
-    def _leave(self, error: type[BaseException] | None, *_: object) -> None:
+    def _leave(
+        self, kind: type[BaseException] | None, error: BaseException | None = None, *_: object
+    ) -> None:
         __tracebackhide__ = True
-        with held(after_one=error is KeyboardInterrupt):
+        with held(after_one=kind is KeyboardInterrupt):
             self._on_dropped = None
-            self._end(failed=error is not None)
+            if error is not None:
+                self._failed_with(error)
+            self._end(failed=kind is not None)
+
+    def _failed_with(self, error: BaseException) -> None:
+        """Comes before `_end`, if the error is known."""
 
     def _begin(self) -> None:
         raise NotImplementedError

@@ -144,6 +144,7 @@ class Options:
         choices=lambda: ["off"],
     )
     ops: bool = _switch("ops", "add PyTorch's operators, FLOPs and backward modules")
+    memory: bool = _switch("memory", "record each allocation of device memory")
     children: bool = _switch("children", "follow the Python processes that the code starts")
     counters: tuple[str, ...] | None = _option(
         "counters",

@@ -102,7 +102,8 @@ def imported_profile(
     plausibility.cut_overruns(whole, notes)
     spans = [table for table in whole.values() if "start_ns" in table and len(table)]
     start = min((int(table["start_ns"].min()) for table in spans), default=0)
-    end = max((int(table["end_ns"].max()) for table in spans), default=0)
+    end = max((int(np.ma.filled(table["end_ns"], start).max()) for table in spans), default=0)
+    end = int(whole["memory_levels"]["time_ns"].max(initial=end))
     whole["windows"] = plausibility.observed_window(whole, start, end, notes)
     whole["kernels"] = _with_occupancy(whole["kernels"], devices)
     whole["waits"] = _waits(whole["calls"], whole["transfers"])

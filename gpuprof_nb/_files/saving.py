@@ -13,7 +13,7 @@ from .target import Target
 
 _DERIVED = (
     *("summary", "lines", "hot_lines", "operators", "modules"),
-    *("ranks", "call_tree", "range_summary", "steps"),
+    *("ranks", "call_tree", "range_summary", "steps", "memory"),
 )
 
 

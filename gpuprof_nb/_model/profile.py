@@ -134,8 +134,14 @@ class Profile(Tables):
 
         return range_summary(self, self.ranges)
 
+    def memory(self) -> Table:
+        """One row per line that allocated device memory. It needs `--memory`."""
+        from gpuprof_nb._analysis.memory import Memory
+
+        return Memory(self._with_events()).lines
+
     def flame(self, by: str = "gpu") -> Figure:
-        """The call tree as a plain plotly figure, by "gpu", "host" or "idle" time."""
+        """The call tree as a plain plotly figure, by "gpu", "host" or "idle" time, or "memory"."""
         from gpuprof_nb._views.sections.flame.figure import flame_figure
 
         return flame_figure(self._with_events(), by)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .table import Table, Text
+from .table import Array, Table, Text, masked
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,8 @@ class ColumnType:
 
 TEXT, FLAG, INT32, INT64 = map(ColumnType, (str, bool, np.int32, np.int64))
 TIME, CORRELATION, DEVICE, THREAD = map(ColumnType, (np.int64, np.int64, np.int32, np.int32))
+END = ColumnType(np.int64, optional=True)
+"""A time that may not have come."""
 SIZE, RATIO, VALUE = (ColumnType(each, True) for each in (np.int64, np.float32, np.float64))
 
 STACK = ColumnType(np.int32, optional=True, refers_to="frames")
@@ -40,6 +42,7 @@ SITE = {"correlation": CORRELATION, "line": INT32, "inner_file": TEXT, "inner_li
 SITE |= {"stack": STACK}
 WORK = SPAN | {"backend": TEXT, "device": DEVICE, "stream": INT32} | SITE
 CALL = SPAN | {"thread": THREAD} | SITE | {"layer": TEXT}
+POOL = {"allocator": TEXT, "backend": TEXT, "device": DEVICE}
 INSTRUCTION = {"name": TEXT, "pc": INT64, "file": TEXT, "line": INT32}
 LAUNCH_SHAPE = (
     *("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z"),
@@ -56,6 +59,8 @@ class TableSpec:
     """The format version that introduced it. In an older file it is empty."""
     ordered_by: str = ""
     """The column by which joined parts are sorted. With none, they stay end to end."""
+    amended_by: str = ""
+    """A column that tells rows apart, unless it is 0. A later part's row replaces an earlier's."""
     is_tree: bool = False
     """Whether it has a `parent` column. Joined trees share the rows that are alike."""
     name: str = ""
@@ -83,14 +88,22 @@ class TableSpec:
         return self.of_rows([])
 
     def of_rows(self, rows: Sequence[Sequence[Any]]) -> Table:
+        """None is a value that was not measured."""
         return Table(
             {
                 name: Text.of(row[index] for row in rows)
                 if kind is TEXT
-                else np.array([row[index] for row in rows], kind.dtype)
+                else _numbers([row[index] for row in rows], kind)
                 for index, (name, kind) in enumerate(self.columns.items())
             }
         )
+
+
+def _numbers(values: list[Any], kind: ColumnType) -> Array:
+    if None not in values:
+        return np.array(values, kind.dtype)
+    known = np.array([value or 0 for value in values], kind.dtype)
+    return masked(known, np.array([value is None for value in values]))
 
 
 def table(columns: Mapping[str, ColumnType], *, since: int, **details: Any) -> Any:
@@ -127,6 +140,12 @@ class Tables:
         | {"value": VALUE, "unit": TEXT},
         since=1,
     )
+    allocations: Table = table(
+        {"start_ns": TIME, "end_ns": END, "bytes": INT64, "address": INT64} | POOL | SITE,
+        since=3,
+        ordered_by="start_ns",
+        amended_by="correlation",
+    )
     # The calls that blocked on a device, kept whichever calls the user chose to list.
     _waits: Table = table(CALL, since=1)
     # Likewise the calls that allocate, free or load code, where they are not among the listed.
@@ -155,6 +174,39 @@ class Tables:
         since=3,
         ordered_by="start_ns",
     )
+    # An allocator's own totals after each change, which count the blocks from before the session.
+    _memory_levels: Table = table(
+        {"time_ns": TIME} | POOL | {"used": INT64, "reserved": INT64}, since=3, ordered_by="time_ns"
+    )
+    # Its totals at the end, what was in use `before`, and its `peak` and `retries` in between.
+    _pools: Table = table(
+        POOL
+        | dict.fromkeys(("before", "used", "reserved"), INT64)
+        | {"peak": SIZE, "retries": SIZE},
+        since=3,
+    )
+    # What held memory at the end, as in `gp.memory()`. A container has it in so many `entries`.
+    _holders: Table = table(
+        dict.fromkeys(("name", "holds", "path", "to_free"), TEXT)
+        | dict.fromkeys(("bytes", "freed_bytes", "entries"), INT64),
+        since=3,
+    )
+    # The blocks that they held. `role` is what a block is for, such as "gradients".
+    _held_blocks: Table = table(
+        {"backend": TEXT, "device": DEVICE, "address": INT64, "bytes": INT64}
+        | {"holder": TEXT, "role": TEXT},
+        since=3,
+    )
+    # Requests for memory that ended the code, with the allocator's own figures. `place` is in the
+    # user's innermost function, if that is not the cell.
+    _refusals: Table = table(
+        {"time_ns": TIME, "line": INT32, "place": TEXT}
+        | POOL
+        | dict.fromkeys(("requested", "used", "reserved", "free", "capacity", "limit"), SIZE),
+        since=3,
+    )
+    # When the host first heard of an error in a kernel.
+    _faults: Table = table({"time_ns": TIME, "error": TEXT}, since=3)
 
 
 TABLES = {spec.name: spec for spec in vars(Tables).values() if isinstance(spec, TableSpec)}

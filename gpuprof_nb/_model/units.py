@@ -68,6 +68,10 @@ def has_symbol(unit: str) -> bool:
     return unit in ("%", "ns", *_SYMBOLS)
 
 
+def in_bytes(size: float) -> str:
+    return quantity(size, "byte")
+
+
 def quantity(value: float, unit: str) -> str:
     """A value in any unit, such as "3.35 TB/s". Prefixes are decimal."""
     if unit == "ns":

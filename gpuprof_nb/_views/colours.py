@@ -21,7 +21,8 @@ RANGE = "#aebfd0"
 LINE = "#c3c8ce"
 METRIC = "#5f93c4"
 METRIC_AREA = "rgba(95,147,196,0.3)"
-FLAMES = {"gpu": RANGE, "host": HOST, "idle": IDLE}
+EARLIER_MEMORY = "#c9cdd3"
+FLAMES = {"gpu": RANGE, "host": HOST, "idle": IDLE, "memory": "#c9b3d9"}
 # Legible on white and on black, for pictures that cannot see the page's theme.
 INK = "#7d7d7d"
 GRID = "rgba(128,128,128,0.25)"

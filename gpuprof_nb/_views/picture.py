@@ -29,6 +29,8 @@ class Box(NamedTuple):
     height: int
     colour: str
     name: str = ""
+    is_outlined: bool = True
+    """Whether it may be."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Picture:
     boxes: Sequence[Box]
     legend: dict[str, str]
     remarks: str
-    curves: Sequence[tuple[int, list[tuple[int, int]]]] = ()
-    """Each with the level of its floor."""
+    curves: Sequence[tuple[int | None, list[tuple[int, int]]]] = ()
+    """Each with the level of the floor down to which it is shaded, if it is."""
     leads_to: Sequence[str] = ()
     """For rows of one height, what a click on each chooses."""
     is_outlined: bool = True
@@ -51,10 +53,13 @@ class Picture:
     def html(self) -> Markup:
         return render("sections/timeline.html", **vars(self), svg=self._svg())
 
+    def _outlines(self, box: Box) -> bool:
+        return self.is_outlined and box.is_outlined and box.width >= _OUTLINED_STEPS
+
     def _svg(self) -> str:
         paths: dict[tuple[str, bool], list[Box]] = defaultdict(list)
         for box in self.boxes:
-            paths[box.colour, self.is_outlined and box.width >= _OUTLINED_STEPS].append(box)
+            paths[box.colour, self._outlines(box)].append(box)
         return render(
             "pictures/rows.svg",
             picture=self,
@@ -88,9 +93,10 @@ class Picture:
             write(at(steps, self.height + 15), text, "ms")
         for y, text in self.labels:
             write(at(-60, y), text, "rs")
-        for left, width, floor, height, colour, name in self.boxes:
+        for box in self.boxes:
+            left, width, floor, height, colour, name, _ = box
             colour = "#e4e4e4" if colour == colours.GRID else colour
-            edge = "#444" if self.is_outlined and width >= _OUTLINED_STEPS else None
+            edge = "#444" if self._outlines(box) else None
             draw.rectangle([at(left, floor - height), at(left + width, floor)], colour, edge)
             letters = int(width / STEPS * _WIDTH / 100 * PNG_PIXELS / _LETTER_PIXELS) - 1
             if name:

@@ -27,10 +27,12 @@ class Report:
         diagnosis = Diagnosis(usage, times)
         self.times, self.findings = times, diagnosis.findings
         self.pace = pace_of(diagnosis.steps, times, diagnosis.overhead_ns)
+        self.memory = diagnosis.memory
+        self.costs |= self.memory.costs if self.costs else {}
 
     @cached_property
     def model(self) -> ModelTimes:
-        return ModelTimes(self.profile, self.tree)
+        return ModelTimes(self.profile, self.memory)
 
     @cached_property
     def compiled(self) -> list[Compiled]:
@@ -49,4 +51,4 @@ class Report:
     @cached_property
     def timeline(self) -> Timeline:
         """Text has no need of it."""
-        return timeline_of(self.profile, self.tree)
+        return timeline_of(self.profile, self.memory)

@@ -16,6 +16,7 @@ namespace gp {
 struct Demand {
   uint32_t modes = 0;
   std::set<std::string> calls;
+  bool memory = false;  // Whether allocations are followed, as they are through a pause too.
   // That of the one session that has counters, paused or not; null if none has.
   std::shared_ptr<CounterPlan> counters;
   int64_t metrics_interval_ns = 0;  // Likewise, the shortest that any session has.

@@ -1,6 +1,7 @@
 // The C functions. Each turns exceptions into a status and a message.
 #include "core/boundary.h"
 
+#include "core/allocations.h"
 #include "core/backend.h"
 #include "core/json.h"
 #include "core/library.h"
@@ -12,6 +13,7 @@
 #include "python/frames.h"
 #include "python/sites.h"
 #include "python/watches.h"
+#include "torch/allocators.h"
 #include "torch/observer.h"
 
 using namespace gp;
@@ -118,6 +120,14 @@ int gp_session_take(uint64_t session, int table, void* records, size_t capacity,
 uint64_t gp_range_open(const char* name) { return ranges::open(name ? name : ""); }
 void gp_range_close(uint64_t range) { ranges::close(range); }
 
+void gp_allocation_report(int change, int allocator, int device, int64_t address, int64_t bytes,
+                          int64_t used, int64_t reserved) {
+  const allocations::Block block{
+      gp_allocator(allocator & 3), device, address, bytes, used, reserved};
+  change == GP_FREED ? allocations::freed(block)
+                     : allocations::allocated(block, allocations::site());
+}
+
 size_t gp_frames_copy(gp_frame* frames, size_t capacity) {
   return call_tree::copy(frames, frames ? capacity : 0);
 }
@@ -147,4 +157,8 @@ int gp_torch_probe(const char* library, void (*send)()) {
 
 int gp_torch_observe(int links, int records) {
   return checked([&] { torch::observe(links || records, records); });
+}
+
+int gp_torch_allocations(int on, int on_host) {
+  return checked([&] { torch::listen_to_allocators(on, on_host); });
 }

@@ -36,6 +36,10 @@ template <>
 inline constexpr gp_table kTableOf<gp_host_run> = GP_HOST_RUNS;
 template <>
 inline constexpr gp_table kTableOf<gp_operation> = GP_OPERATIONS;
+template <>
+inline constexpr gp_table kTableOf<gp_allocation> = GP_ALLOCATIONS;
+template <>
+inline constexpr gp_table kTableOf<gp_fault> = GP_FAULTS;
 
 // Records of one table, written by one thread. Other threads read only below `size`.
 struct Chunk {

@@ -61,6 +61,12 @@ uint32_t Session::wanted_modes(int64_t time) const {
   return modes & GP_MODE_TRACE ? modes : modes & ~GP_MODE_COUNTERS;
 }
 
+bool Session::follows_memory(int64_t time) const {
+  // A buffer that queued work uses is freed while the stop waits for that work.
+  const bool is_on = state == State::kRunning || state == State::kStopping;
+  return options.memory && is_on && time < closes_ns;
+}
+
 uint32_t Session::modes_on(const std::string& backend) const {
   uint32_t absent = (counter_plans.count(backend) ? 0 : GP_MODE_COUNTERS) |
                     (pc_intervals.count(backend) ? 0 : GP_MODE_PC);
@@ -86,6 +92,7 @@ void Session::add_to(Demand& demand, const std::string& backend, int64_t time) c
   }
   if (modes & GP_MODE_TRACE) demand.calls.insert(calls.begin(), calls.end());
   demand.modes |= modes;
+  demand.memory |= follows_memory(time);
 }
 
 void Session::close_windows(uint32_t modes, int64_t time) {

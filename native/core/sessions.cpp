@@ -7,6 +7,7 @@
 #include <map>
 #include <thread>
 
+#include "core/allocations.h"
 #include "core/backend.h"
 #include "core/blocks.h"
 #include "core/host.h"
@@ -69,7 +70,18 @@ struct Registry {
       return entry.second->wanted_modes(time) & GP_MODE_TRACE;
     }));
     guarded([&] { host_sampler::serve(host_interval_ns(time)); });
+    allocations::serve(wanted_allocations(time));
     session.open_windows(wanted, now());
+  }
+
+  allocations::Wanted wanted_allocations(int64_t time) const {
+    auto wanted = allocations::Wanted::kNone;
+    for (const auto& entry : sessions) {
+      if (!entry.second->follows_memory(time)) continue;
+      if (entry.second->wanted_modes(time) & GP_MODE_TRACE) return allocations::Wanted::kAll;
+      wanted = allocations::Wanted::kEnds;
+    }
+    return wanted;
   }
 
   // The shortest that any collecting session wants, or 0.
@@ -168,6 +180,7 @@ struct Registry {
       leave_backends(*session);
     }
     session->state = State::kStopped;
+    allocations::serve(wanted_allocations(now()));
     changed.notify_all();
   }
 

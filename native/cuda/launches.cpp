@@ -8,6 +8,7 @@
 #include "core/hot.h"
 #include "core/lifetimes.h"
 #include "core/records.h"
+#include "cuda/faults.h"
 #include "cuda/libraries.h"
 
 namespace gp::cuda {
@@ -103,7 +104,9 @@ void Launches::synchronize() {
   for (CUcontext context : (Lock(mutex_), std::set(contexts_))) {
     try {
       CurrentContext current(context);
-      GP_CU(cuCtxSynchronize);
+      const CUresult result = GP_TRY_CU(cuCtxSynchronize);
+      note_if_fault(result, now());
+      check(result, "cuCtxSynchronize");
     } catch (const std::runtime_error& error) {
       note(std::string("The GPU could not finish its work. ") + error.what());
     }

@@ -57,6 +57,21 @@ std::string obstacle(int device, CUpti_Profiler_API api) {
   return "its set-up";
 }
 
+std::string active_json() {
+  OwnCalls own;
+  int count = 0;
+  std::vector<std::string> rows;
+  // This fails until the driver has been started.
+  if (GP_TRY_CU(cuDeviceGetCount, &count) != CUDA_SUCCESS) count = 0;
+  for (int device = 0; device < count; ++device) {
+    unsigned flags;
+    int active = 0;
+    GP_TRY_CU(cuDevicePrimaryCtxGetState, device, &flags, &active);
+    if (active) rows.push_back(std::to_string(device));
+  }
+  return json::array(rows);
+}
+
 }  // namespace
 
 int driver_version() {
@@ -89,6 +104,7 @@ std::string answer(const std::string& question) {
     return words.size() == arguments + 1 && words[0] == verb;
   };
   if (is("devices", 0)) return devices_json();
+  if (is("active", 0)) return active_json();
   if (is("driver", 0)) return std::to_string(driver_version());
   if (is("cupti", 0)) return json::string(cupti_path());
   if (is("calls", 0)) return calls_json();

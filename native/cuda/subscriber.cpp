@@ -1,13 +1,17 @@
 #include "cuda/subscriber.h"
 
+#include "core/allocations.h"
 #include "core/host.h"
 #include "core/hot.h"
 #include "core/lifetimes.h"
 #include "core/quick_clock.h"
 #include "core/records.h"
+#include "core/text.h"
+#include "cuda/faults.h"
 #include "cuda/functions.h"
 #include "cuda/graph_nodes.h"
 #include "cuda/libraries.h"
+#include "cuda/memory_calls.h"
 #include "cuda/modules.h"
 #include "python/sites.h"
 
@@ -123,8 +127,9 @@ void Subscriber::report(const Demand& demand) {
       bool recorded =
           function.part != Part::kOther || (function.text && demand.wants_call(function.name));
       // Switching a sampler holds launches back, so they are reported through a pause too.
-      bool needed =
-          tracks_capture(function.part) || (demand.pc_interval && queues_work(function.part));
+      bool needed = tracks_capture(function.part) ||
+                    (demand.pc_interval && queues_work(function.part)) ||
+                    (demand.memory && memory_calls::includes(domain, id));
       if (needed || (demand.traces() && recorded)) wanted.emplace(domain, id);
     }
   }
@@ -193,8 +198,18 @@ GP_HOT void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id
   int64_t end_ns = open_calls.clock.now();
   const auto* entry = open_calls.pop(id, call.correlationId);
   if (!entry) return;
-  bool succeeded =
-      part != Part::kOther && *static_cast<CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
+  const bool allocates = part == Part::kOther && memory_calls::includes(domain, id);
+  // Not every other function returns a status.
+  const CUresult result = part != Part::kOther || allocates
+                              ? *static_cast<CUresult*>(call.functionReturnValue)
+                              : CUDA_SUCCESS;
+  const bool succeeded = result == CUDA_SUCCESS;
+  if (!succeeded) note_if_fault(result, end_ns);
+  // In a capture, these only add a node to the graph.
+  if (allocates && succeeded && allocations::wanted() != allocations::Wanted::kNone &&
+      !(launches.capturing() && contains(list[id].name, "Async"))) {
+    memory_calls::record(id, call, entry->site);
+  }
   // A driver call inside a runtime call has its correlation, and is the same wait.
   uint8_t role = part == Part::kWait && !open_calls.inside(call.correlationId) ? GP_WAITS : 0;
   if (queues_work(part)) {

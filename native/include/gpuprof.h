@@ -29,6 +29,8 @@ enum gp_table {
   GP_SAMPLES,
   GP_HOST_RUNS,
   GP_OPERATIONS,
+  GP_ALLOCATIONS,
+  GP_FAULTS,
   GP_TABLES
 };
 enum gp_mode { GP_MODE_TRACE = 1, GP_MODE_COUNTERS = 2, GP_MODE_METRICS = 4, GP_MODE_PC = 8 };
@@ -92,6 +94,29 @@ typedef struct {
   gp_text name, inputs, forward;
   int32_t thread;
 } gp_operation;
+
+enum gp_allocator { GP_BY_TORCH, GP_BY_CUPY, GP_BY_CUDA, GP_BY_OPENCL };
+enum gp_change {
+  GP_ALLOCATED,
+  GP_FREED,
+  GP_POOLED  // A pool hands it out in pieces, which have their own records.
+};
+
+// A change to a block of device memory. `start_ns`, `bytes` and `site` are those of its allocation,
+// and `block` numbers it, or is 0 if that was not recorded. `used` and `reserved` are the
+// allocator's own totals for the device afterwards, or GP_UNKNOWN. No two have the same `time_ns`.
+typedef struct {
+  int64_t time_ns, start_ns, block, address, bytes, used, reserved;
+  gp_stack site;
+  int16_t device;
+  uint8_t allocator, change;
+} gp_allocation;
+
+// The end of the call that first returned a kernel's error, after which the device runs no more.
+typedef struct {
+  int64_t time_ns;
+  gp_text error;
+} gp_fault;
 
 typedef struct {
   int64_t dropped;
@@ -182,6 +207,7 @@ typedef struct {
   const char* full_note;  // The note that then says so.
   uint32_t modes;
   uint8_t paused;
+  uint8_t memory;  // Record allocations.
   uint8_t strict;  // Fail to start, rather than leave a note, if a back end cannot attach.
 } gp_options;
 
@@ -224,6 +250,12 @@ void gp_terminate(void);
 // Returns 0, which gp_range_close ignores, when no session is collecting.
 uint64_t gp_range_open(const char* name);
 void gp_range_close(uint64_t range);
+
+// ---- Device memory
+
+// For an allocator that reports in Python. The arguments are those of gp_allocation.
+void gp_allocation_report(int change, int allocator, int device, int64_t address, int64_t bytes,
+                          int64_t used, int64_t reserved);
 
 // ---- Python stacks
 
@@ -277,3 +309,6 @@ int gp_torch_probe(const char* library, void (*send)(void));
 // With `links`, backward nodes are tied to their forward stacks. With `records`, which implies it,
 // each operator gets a record too. It needs a probe that succeeded.
 int gp_torch_observe(int links, int records);
+
+// Starts or stops listening to PyTorch's allocators. With `on_host`, the CPU's counts as one.
+int gp_torch_allocations(int on, int on_host);

@@ -2,7 +2,7 @@
 //
 // Key "loader": opens the loader with that file name, if it is not empty, and then hooks the
 // drivers of all loaders in the process. Question "samplers": see sampling.h. Question "binary",
-// with a sample's module: see binaries.h. Question "buffers": see buffers.h.
+// with a sample's module: see binaries.h. Questions "buffers" and "memory": see buffers.h.
 #include "core/backend.h"
 
 #include <unistd.h>
@@ -44,6 +44,7 @@ class OpenclBackend : public Backend {
     if (question == "devices") return devices_json();
     if (question == "calls") return json::strings(function_names());
     if (question == "buffers") return buffers_json();
+    if (question == "memory") return memory_json();
     if (question == "samplers") return samplers_json();
     if (std::string_view asked = "binary\n"; starts_with(question, asked)) {
       return binary_json(intern(question.substr(asked.size())));

@@ -10,7 +10,14 @@ namespace gp::opencl {
 // Remembers a new buffer or image until the driver destroys it.
 void note_buffer(const Driver& driver, cl_mem buffer);
 
-// [handle, owner, bytes] for each. The owner is the buffer that a sub-buffer lies in, or itself.
+// [handle, owner, bytes, device] for each. The owner is the buffer that a sub-buffer lies in, or
+// itself.
 std::string buffers_json();
+
+// Remembers the size of a buffer that the driver would not make.
+void note_refusal(size_t bytes);
+
+// {"devices": [device, bytes in use, their peak] for each, "refused": the size last refused}.
+std::string memory_json();
 
 }  // namespace gp::opencl

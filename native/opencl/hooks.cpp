@@ -144,6 +144,9 @@ auto pass_on(size_t position, Args... args) {
   } else if constexpr (creates_buffer(F)) {
     cl_mem buffer = driver.call<F>(args...);
     guarded([&] { note_buffer(driver, buffer); });
+    if constexpr (F == Fn::clCreateBuffer) {
+      if (!buffer) note_refusal(std::get<2>(std::tuple(args...)));
+    }
     return buffer;
   } else if constexpr (F == Fn::clGetCommandQueueInfo) {
     return queue_info(driver, args...);

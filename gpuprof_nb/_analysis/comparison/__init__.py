@@ -10,6 +10,7 @@ from .filters import like_for_like
 from .host import by_host
 from .kernels import by_kernel
 from .lines import by_line
+from .memory import by_memory
 from .modules import by_module
 from .totals import totals
 
@@ -39,5 +40,6 @@ class Changes:
         self.modules = by_module(both, floor, least_ns)
         accounts = Account.of(a), Account.of(b)
         self.steps, self.findings = by_step(*accounts, floor), by_finding(*accounts)
+        self.memory = by_memory((a, b))
         self.counters = by_counter(both, floor)
         self.notes = filter_notes + caveats(a, b, self.kernels, self.counters)

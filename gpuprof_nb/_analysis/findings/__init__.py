@@ -13,15 +13,20 @@ from ..activity import Usage
 from ..host.frames import CallTree
 from ..host.merging import by_code_alone
 from ..host.times import HostTimes
+from ..memory import Memory
+from ..memory.growth import growth_of
 from ..prediction.replay import Replay
 from ..steps import Steps
 from .communication import communication_findings
 from .copies import copy_findings
-from .finding import Finding, Focused
+from .faults import fault_findings
+from .finding import UNTIMED, Finding, Focused
 from .gaps import Gaps
 from .idleness import idle_findings
 from .kernels import kernel_findings
+from .memory import memory_findings
 from .one_off import one_off_finding
+from .out_of_memory import out_of_memory_findings
 from .setting import Setting
 
 __all__ = ["Diagnosis", "Finding", "Focused", "ranked"]
@@ -41,6 +46,7 @@ class Diagnosis:
     def __init__(self, usage: Usage, times: HostTimes) -> None:
         self.steps, profile = Steps(usage, times.tree), usage.profile
         self._tree, self._setting = times.tree, Setting(profile)
+        self.memory = Memory(profile, times.tree)
         self.trusts_gaps = usage.sees_all_work and not _profiler_made_gaps(profile)
         self.has_steady_state = self.trusts_gaps and self.steps.are_the_work
         if (merged := by_code_alone(profile)) is not profile:
@@ -51,6 +57,15 @@ class Diagnosis:
 
     @cached_property
     def findings(self) -> list[Focused]:
+        """Code that failed has first to run at all."""
+        memory, growth = self.memory, growth_of(self.memory, self.steps)
+        failures = [
+            *out_of_memory_findings(memory, self.steps, growth),
+            *fault_findings(memory.profile, memory.tree),
+        ]
+        return failures or [*memory_findings(memory, growth), *self._timed()]
+
+    def _timed(self) -> list[Focused]:
         if not self._whole.busy_ns and not len(self._whole.profile.kernels):
             return []
         found = [*map(self._predicted, ranked(*self._found(self.steady)))]
@@ -140,9 +155,10 @@ def ranked(findings: list[_Kind], whole_ns: int) -> list[_Kind]:
     kept = (
         replace(each, at_stake_ns=whole_ns) if 0 < whole_ns < each.at_stake_ns else each
         for each in findings
-        if each.at_stake_ns >= least
+        if each.at_stake_ns >= least or each.kind in UNTIMED
     )
-    return sorted(kept, key=lambda finding: (finding.once, -_worth_ns(finding)))
+    order = {kind: place - len(UNTIMED) for place, kind in enumerate(UNTIMED)}
+    return sorted(kept, key=lambda each: (order.get(each.kind, 0), each.once, -_worth_ns(each)))
 
 
 def _worth_ns(finding: Finding) -> float:

@@ -8,11 +8,13 @@ import numpy as np
 
 from gpuprof_nb._model import Array
 from gpuprof_nb._model.groups import batches, group
-from gpuprof_nb._model.units import duration
+from gpuprof_nb._model.units import duration, in_bytes
 from ..prediction.fix import Fix
 
 LOOP = 5
 """What happens this often on one line is taken to be in a loop."""
+UNTIMED = ("out_of_memory", "device_fault", "memory_growth", "graph_kept", "fragmentation")
+"""The kinds that have no time at stake. They come first, in this order."""
 _LINE_SHARE, _SAMPLED = 0.05, 20_000
 
 
@@ -36,6 +38,8 @@ class Finding:
     saving_range_ns: tuple[int, int] | None = None
     once: bool = False
     """Whether it lies outside the run's steady state."""
+    at_stake_bytes: int | None = None
+    """For a finding about memory, the measured memory that it concerns."""
 
     @property
     def _prediction(self) -> str:
@@ -51,7 +55,10 @@ class Finding:
     @property
     def _heading(self) -> str:
         where = f", line {self.line}" if self.line else ""
-        return f"{self.title}{where}: {duration(self.at_stake_ns)} at stake"
+        if self.kind not in UNTIMED:
+            return f"{self.title}{where}: {duration(self.at_stake_ns)} at stake"
+        stake = f": {in_bytes(self.at_stake_bytes)} at stake" if self.at_stake_bytes else ""
+        return f"{self.title}{where}{stake}"
 
     def __repr__(self) -> str:
         return f"{self._heading}. {self._body}"
@@ -83,6 +90,12 @@ class Place(TypedDict):
     start_ns: int
     end_ns: int
     focus: Focus
+
+
+def moment(line: int, start_ns: int, end_ns: int, lines: list[int] | None = None) -> Place:
+    """For a finding that has no time at stake."""
+    focus = Focus(lines or [*filter(None, [line])], (start_ns, end_ns), {})
+    return Place(at_stake_ns=0, line=line, start_ns=start_ns, end_ns=end_ns, focus=focus)
 
 
 def bits(rows: Array) -> Array:

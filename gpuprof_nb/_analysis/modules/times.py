@@ -11,7 +11,7 @@ from gpuprof_nb._model.groups import count_by, sum_by
 from gpuprof_nb._model.stacks import stacks_of
 from gpuprof_nb._model.table import masked
 from ..flops import Flops
-from ..host.frames import CallTree
+from ..memory import MEASURES, Memory
 from .places import Module, Pass, Places
 
 OUTSIDE = (
@@ -25,9 +25,12 @@ _MOST_UNCOUNTED = 0.02
 
 
 class ModelTimes:
-    def __init__(self, profile: Profile, tree: CallTree | None = None) -> None:
-        self.profile, self.places = profile, Places(tree or CallTree(profile))
+    def __init__(self, profile: Profile, memory: Memory | None = None) -> None:
+        memory = memory or Memory(profile)
+        self.profile, self.places = profile, Places(memory.tree)
         size = len(self.places.places)
+        self._knows_bytes = bool(memory.costs)
+        self._bytes = memory.costs or dict.fromkeys(MEASURES, np.zeros(size, np.int64))
         self._spent, self._kernels = np.zeros(size, np.int64), np.zeros(size, np.int64)
         if any(place.module >= 0 or place.lines for place in self.places.places):
             for work in (profile.kernels, profile.transfers):
@@ -44,8 +47,9 @@ class ModelTimes:
 
     @cached_property
     def order(self) -> Array:
-        """The rows that have time. Each follows its parent, and the costlier sibling is first."""
-        total, count = self._totals(self._spent), len(self.places.modules)
+        """The rows that have a cost. Each follows its parent, and the slower sibling is first."""
+        total = self._totals(self._spent + (self._bytes["allocated_bytes"] > 0))
+        count = len(self.places.modules)
         return _in_tree_order(self._parents, total, count) if total[:count].any() else total[:0]
 
     @cached_property
@@ -88,6 +92,10 @@ class ModelTimes:
                 "kernels": self._totals(self._kernels),
                 "model": Text.of([*(each.names[0] for each in known), *blank]),
                 "parent": places[parents],
+                **{
+                    name: masked(self._totals(sizes), np.full(size, not self._knows_bytes))
+                    for name, sizes in self._bytes.items()
+                },
             }
         )._take(rows)
 

@@ -20,6 +20,7 @@ from ..findings import Diagnosis, Finding
 from ..findings.gaps import Gaps
 from ..host.times import HostTimes
 from ..lines import by_line, by_site
+from ..memory.totals import peak_of
 from .kernel_times import sketch_of
 from .relabelling import columns_of_type
 
@@ -69,6 +70,7 @@ class Digest:
     steps: Table | None
     """The last few of the steady state: each one's `ns`, and its `communication_ns`."""
     steady_steps: int
+    peak_bytes: int | None = None
 
     def to_bytes(self) -> bytes:
         return _MARK + zlib.compress(msgspec.msgpack.encode(self, enc_hook=_packed), 1)
@@ -133,6 +135,7 @@ def digest_of(profile: Profile) -> Digest:
         findings=diagnosis.plain(),
         steady_steps=len(diagnosis.steps.steady) if diagnosis.has_steady_state else 0,
         steps=_steps(diagnosis),
+        peak_bytes=peak_of(diagnosis.memory),
     )
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from gpuprof_nb._model.units import duration
 from ..findings import Finding, ranked
+from ..findings.finding import UNTIMED
 from .clocks import Offset
 from .members import Member, ranks_named, runs_named
 from .stragglers import straggler
@@ -25,7 +26,9 @@ def folded_findings(members: Sequence[Member], offsets: Sequence[Offset]) -> lis
     slowest = straggler(members, offsets)
     found = [slowest[1]] if slowest else []
     for cases in alike.values():
-        worst, rank, shift = max(cases, key=lambda case: case[0].at_stake_ns)
+        worst, rank, shift = max(
+            cases, key=lambda case: (case[0].at_stake_ns, case[0].at_stake_bytes or 0)
+        )
         stakes = [finding.at_stake_ns for finding, _, _ in cases]
         if slowest and worst.kind == "exposed_communication":
             # That much of it is waiting, which overlap would not cure.
@@ -35,11 +38,16 @@ def folded_findings(members: Sequence[Member], offsets: Sequence[Offset]) -> lis
         if not ranked([replace(worst, at_stake_ns=max(stakes))], whole):
             continue
         count = len({rank for _, rank, _ in cases})
+        where = f"On {count:,} of {len(members):,} ranks"
+        if worst.kind in UNTIMED:
+            where += f", such as rank {rank}."
+        else:
+            where += " (the stake is the mean of all). "
+            where += f"It is worst on rank {rank} ({duration(worst.at_stake_ns)})."
         found.append(
             replace(
                 worst,
-                evidence=f"On {count:,} of {len(members):,} ranks (the stake is the mean of all). "
-                f"It is worst on rank {rank} ({duration(worst.at_stake_ns)}). {worst.evidence}",
+                evidence=f"{where} {worst.evidence}",
                 at_stake_ns=sum(stakes) // working,
                 # What one rank would save alone says little where the ranks wait for each other.
                 saving_ns=None,

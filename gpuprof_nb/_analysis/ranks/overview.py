@@ -55,7 +55,6 @@ def rank_table(members: Sequence[Member], offsets: Sequence[Offset]) -> Table:
     behind[[not digest.activity.busy_ns for digest in digests]] = np.ma.masked
     if not waits.all():
         behind[[offset.astray_ns != 0 for offset in offsets]] = np.ma.masked
-    errors = [offset.error_ns for offset in offsets]
     return Table(
         {
             "rank": np.array([member.process.rank for member in members], np.int32),
@@ -69,11 +68,15 @@ def rank_table(members: Sequence[Member], offsets: Sequence[Offset]) -> Table:
             "overlap": np.ma.masked_where(talk == 0, 1 - exposed / np.maximum(talk, 1)),
             "skew_ns": behind - behind.min() if np.ma.count(behind) else behind,
             "offset_ns": shifts,
-            "offset_error_ns": np.ma.MaskedArray(
-                [error or 0 for error in errors], [error is None for error in errors], np.int64
-            ),
+            "offset_error_ns": _optional([offset.error_ns for offset in offsets]),
+            "peak_bytes": _optional([digest.peak_bytes for digest in digests]),
         }
     )
+
+
+def _optional(values: Sequence[int | None]) -> Array:
+    unknown = [value is None for value in values]
+    return np.ma.MaskedArray([value or 0 for value in values], unknown, np.int64)
 
 
 def span_of(members: Sequence[Member], shifts: Sequence[int]) -> tuple[int, int]:

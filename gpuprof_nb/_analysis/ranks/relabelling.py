@@ -11,6 +11,7 @@ from gpuprof_nb._model.groups import group
 from gpuprof_nb._model.schema import (
     CORRELATION,
     DEVICE,
+    END,
     THREAD,
     TIME,
     ColumnType,
@@ -59,6 +60,7 @@ class Relabelling:
 
         changes: dict[ColumnType, Callable[[Array], Array]] = {
             TIME: lambda times: times + offset_ns,
+            END: lambda times: times + offset_ns,
             DEVICE: partial(_mapped, numbers=devices),
             THREAD: partial(_mapped, numbers=threads),
             CORRELATION: correlations,

@@ -29,6 +29,8 @@ class Records:
     samples: Array
     host_runs: Array
     operations: Array
+    allocations: Array
+    faults: Array
     frames: Array
     """The call tree, as it was when the rest had been taken."""
     compilations: tuple[Compilation, ...] = ()

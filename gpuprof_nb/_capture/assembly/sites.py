@@ -56,10 +56,15 @@ class Sites:
         text: Callable[[int], str],
         modules: Modules,
         replays: Array,
+        others: Array,
     ) -> None:
-        """`runs` are the host's records, and `replays` the `replay_key`s of the work in graphs."""
+        """`runs` are the host's records, and `replays` the `replay_key`s of the work in graphs.
+
+        `others` are the stacks that `columns_of` will be asked for.
+        """
         sites = calls["site"]
         own = np.union1d(distinct_in(sites), np.append(runs["stack"], np.uint32(0)))
+        own = self._own = np.union1d(own, distinct_in(others))
         compiled = np.array([each.stack for each in records.compilations], np.uint32)
         captures = (replays >> _CAPTURE_SHIFT).astype(np.uint32)
         used = np.concatenate([own, compiled, captures])
@@ -89,6 +94,9 @@ class Sites:
         if captured is not None and len(rows := np.flatnonzero(captured)):
             codes[rows] = rows_of(self._keys, replay_key(self._keys[codes[rows]], captured[rows]))
         return self._columns(codes)
+
+    def columns_of(self, stacks: Array) -> dict[str, Column]:
+        return self._columns(rows_of(self._own, stacks))
 
     def with_sampled_waits(self, waits: Table, host: Table) -> Table:
         """Adds the waits that only samples show, in place of the calls made for them."""

@@ -43,6 +43,10 @@ def split_ready(records: Records, time_ns: int, earlier_ns: int) -> tuple[Record
 
     marks = records.marks
     closed = marks["id"][(marks["opens"] == 0) & (marks["time_ns"] < time_ns)]
+    changes = records.allocations
+    may_be_pooled = (changes["allocator"] == native.constant("BY_CUDA")) & (
+        changes["time_ns"] > time_ns - _STRAGGLERS_NS
+    )
     held = {
         "calls": waiting_calls,
         "kernels": waiting(records.kernels),
@@ -50,12 +54,15 @@ def split_ready(records: Records, time_ns: int, earlier_ns: int) -> tuple[Record
         "marks": ~np.isin(marks["id"], closed),
         "operations": records.operations["start_ns"] >= time_ns,
         "host_runs": records.host_runs["start_ns"] >= time_ns,
+        "allocations": (changes["time_ns"] >= time_ns) | may_be_pooled,
         "metrics": records.metrics["time_ns"] >= time_ns,
     }
     ready = replace(records, **{name: getattr(records, name)[~rows] for name, rows in held.items()})
     rest = replace(records, **{name: getattr(records, name)[rows] for name, rows in held.items()})
     windows = _merged(records.windows)
-    return ready, replace(rest, notes=records.notes[:0], windows=windows, compilations=())
+    return ready, replace(
+        rest, notes=records.notes[:0], faults=records.faults[:0], windows=windows, compilations=()
+    )
 
 
 def _merged(windows: Array) -> Array:

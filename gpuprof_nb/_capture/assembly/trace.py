@@ -22,6 +22,7 @@ from ..frameworks.pytorch.modules import Modules
 from ..native import backend_of
 from ..options import ALL_CALLS, LAUNCH_CALLS, Options
 from ..origin import Origin
+from .allocations import Allocations, MemoryFacts
 from .compilations import compilation_ranges
 from .measurements import counter_table, metric_table
 from .ranges import in_one_table, marked_ranges, operator_ranges, with_module_ranges
@@ -56,6 +57,7 @@ class Capture:
     main_thread: int = 0
     """The kernel's id of the thread that started the session."""
     modules: Modules = field(default_factory=Modules)
+    memory: MemoryFacts = field(default_factory=MemoryFacts)
     explains_emptiness: bool = True
     """Not where this is only a part of what a session collected."""
 
@@ -75,6 +77,11 @@ class _Assembly:
         runs = (
             self.records.host_runs if self.options.host_interval_ns else self.records.host_runs[:0]
         )
+        # Another session may be the one that asked for them.
+        changes = self.records.allocations[: None if self.options.memory else 0]
+        self.allocations = Allocations(
+            replace(self.records, allocations=changes), self.windows, capture.memory
+        )
         self.sites = Sites(
             self.calls,
             runs,
@@ -83,6 +90,7 @@ class _Assembly:
             capture.text,
             capture.modules,
             self._replays(),
+            self.allocations.sites,
         )
 
     def _replays(self) -> Array:
@@ -124,13 +132,16 @@ class _Assembly:
             wall_ns=self.capture.end_ns - self.capture.start_ns,
         )
         notes += [note for backend in BACKENDS.values() for note in backend.trace_notes(trace)]
-        unexplained = len(kernels) == 0 and (launched or not (len(transfers) or notes))
+        has_more = len(transfers) or notes or len(self.allocations.sites)
+        has_more = has_more or "refusals" in self.capture.memory.tables
+        unexplained = len(kernels) == 0 and (launched or not has_more)
         if unexplained and self.capture.explains_emptiness:
             notes.append(self._why_no_kernels(launched))
 
         kernels = with_occupancy(kernels, devices)
         notes += occupancy_notes(kernels, devices)
         notes += [*self._unserved_modes(devices), *self.sites.notes, *self._unseen_captures()]
+        notes += self._unseen_allocations(devices)
 
         listed = self._listed_calls()
         ends, synchronises = self.calls["end_ns"], self._has_role("WAITS")
@@ -150,6 +161,11 @@ class _Assembly:
             "frames": self.sites.frames,
             "host": host,
             "compilations": self.sites.compilations,
+            "faults": TABLES["faults"].of_rows(
+                [(time, text(error)) for time, error in self.records.faults[:1].tolist()]
+            ),
+            **self.allocations.tables(self.sites),
+            **self.capture.memory.tables,
         }
         source = self.sites.finished(tables)
         return Profile(
@@ -253,6 +269,13 @@ class _Assembly:
         is_cudas = np.array(native.backend_names())[backend_of(unseen["correlation"])] == "cuda"
         ours = np.append(self.own_calls, False)[self._launch_rows(unseen["correlation"])]
         return [_UNSEEN_CAPTURE] if (is_cudas & ours).any() else []
+
+    def _unseen_allocations(self, devices: Sequence[Device]) -> list[str]:
+        return [
+            f"On {device.name}, --memory records only the blocks of PyTorch's and CuPy's pools."
+            for device in devices
+            if self.options.memory and device.backend not in ("cuda", "opencl")
+        ]
 
     def _devices(self, *tables: Table) -> list[Device]:
         used = set()

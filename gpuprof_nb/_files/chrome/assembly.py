@@ -96,13 +96,16 @@ class Assembly:
             "ranges": spans._columns,
             "metrics": self._metrics(backend),
         }
+        tracks = {slices.kinds[code].track: threads[code] for code in self._codes(calls, ranges)}
+        tables |= self.gathered.memory.tables(self.base, backend, tracks)
         python = ranges[self._each(ranges, lambda kind: kind.category == python_stacks.CATEGORY)]
         if len(python):
             events = Table(self._spans(python) | {"thread": threads[slices.kind[python]]})
             tables = python_stacks.with_stacks(tables, events, makers)
+        tables.get("allocations", {}).pop("thread", None)
         used = np.union1d(*(np.asarray(tables[t]["device"]) for t in ("kernels", "transfers")))
         devices = devices_of(self.properties.get("deviceProperties"), backend, used.tolist())
-        notes = self.faults.notes() + ([_SYCL_NOTE] if sycl else [])
+        notes = self.faults.notes() + self.gathered.memory.notes + ([_SYCL_NOTE] if sycl else [])
         if any(kind.track[0] == LEGACY_DEVICE for kind in self._kinds(work)):
             notes.append(_LEGACY_NOTE)
         if any(kind.category == "Op" for kind in self._kinds(kernels)):

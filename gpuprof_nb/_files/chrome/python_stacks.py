@@ -55,6 +55,10 @@ def with_stacks(tables: dict[str, Columns], events: Table, makers: Array) -> dic
         found[name] = tables[name] | {
             "stack": where_known(np.append(stacks, np.int32(-1))[own_calls])
         }
+    if blocks := tables.get("allocations"):
+        found["allocations"] = blocks | {
+            "stack": where_known(_stacks_of(Table(blocks), spans, main))
+        }
 
     # As in a session, a thread that only waits in the background is left out.
     host = concatenated(

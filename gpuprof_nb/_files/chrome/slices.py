@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuprof_nb._model import Array
+from . import allocations
 from .arguments import DETAILS, UNKNOWN, call_correlations, decoded, work_details
 from .operators import OPERATOR_CATEGORIES, OperatorArguments
 from .parsing.events import FLOW_PHASES, Event, label
@@ -88,6 +89,7 @@ class Gathered:
         """The name, time, pid and value of each counter event's series."""
         self.has_flows = False
         self.operators = OperatorArguments()
+        self.memory = allocations.MemoryEvents(faults)
         self._faults, self._codes = faults, _Codes()
         self._columns = [[np.empty(0, kind)] for kind in "iqqqi"]
         self._details = [np.full((len(DETAILS), 1), UNKNOWN)]
@@ -132,10 +134,12 @@ class Gathered:
         return Slices(self._codes.kinds, kind, start, end, correlation, detail, details)
 
     def _add_others(self, events: Iterable[Event]) -> None:
-        counters = []
+        counters, changes = [], []
         for event in events:
             if event.ph == "C":
                 counters.append(event)
+            elif event.name == allocations.NAME:
+                changes.append(event)
             elif event.ph == "M" and event.name in ("process_name", "thread_name"):
                 name = str(decoded([event.args], dict)[0].get("name", ""))
                 if event.name == "process_name":
@@ -148,6 +152,8 @@ class Gathered:
                 self._faults[Fault.UNSUPPORTED] += 1
         if counters:
             self._add_counters(counters)
+        if changes:
+            self.memory.add(changes)
 
     def _add_counters(self, events: Sequence[Event]) -> None:
         times, _ = timestamps([event.ts for event in events], self._faults)

@@ -17,8 +17,22 @@ if TYPE_CHECKING:
 
 # 1 is any error's status, and 2 is argparse's.
 EXCEEDED = 3
-_TABLES = ("totals", "kernels", "lines", "counters", "host", "modules", "steps", "findings")
-_MEASURES = {"busy": "Device-busy time", "kernels": "The sum of kernel times"}
+_TABLES = (
+    "totals",
+    "kernels",
+    "lines",
+    "counters",
+    "host",
+    "modules",
+    "steps",
+    "findings",
+    "memory",
+)
+_MEASURES = {
+    "busy": "Device-busy time",
+    "kernels": "The sum of kernel times",
+    "peak": "The peak of memory",
+}
 
 
 def add_compare_command(command: argparse.ArgumentParser) -> None:
@@ -29,40 +43,53 @@ def add_compare_command(command: argparse.ArgumentParser) -> None:
         metavar="PERCENT",
         help=f"exit with {EXCEEDED} if the device was busy for over this much longer in B",
     )
+    command.add_argument(
+        "--memory-threshold",
+        metavar="PERCENT",
+        help=f"exit with {EXCEEDED} if the peak of memory was over this much higher in B",
+    )
     command.add_argument("--json", dest="as_json", action="store_true", help="print it as JSON")
     command.set_defaults(run=_run)
 
 
-def _run(a: Path, b: Path, threshold: str | None, as_json: bool) -> int:
-    limit = None if threshold is None else _percent(threshold)
+def _run(
+    a: Path, b: Path, threshold: str | None, memory_threshold: str | None, as_json: bool
+) -> int:
+    limit, memory_limit = (
+        _percent(threshold, "--threshold"),
+        _percent(memory_threshold, "--memory-threshold"),
+    )
     comparison = compare(a, b)
-    test = None if limit is None else _test(comparison, limit)
+    tests = {
+        "threshold": None if limit is None else _test(comparison, limit),
+        "memory_threshold": None if memory_limit is None else _test_peak(comparison, memory_limit),
+    }
     if as_json:
         tables = {name: getattr(comparison, name)._rows() for name in _TABLES}
-        rest = {"notes": comparison.notes, "threshold": test}
-        print(json.dumps({"verdict": comparison.verdict} | tables | rest))
+        print(
+            json.dumps({"verdict": comparison.verdict, **tables, "notes": comparison.notes} | tests)
+        )
     else:
         print(comparison, flush=True)
-    if test is None:
-        return 0
-    side = "over" if test["exceeded"] else "within"
-    print(
-        f"{_MEASURES[test['measure']]} changed by {test['change']:+.2%}, which is {side} the"
-        f" threshold of {limit:g}%.",
-        file=sys.stderr,
-    )
-    return EXCEEDED if test["exceeded"] else 0
+    for test in filter(None, tests.values()):
+        side = "over" if test["exceeded"] else "within"
+        print(
+            f"{_MEASURES[test['measure']]} changed by {test['change']:+.2%}, which is {side} the"
+            f" threshold of {test['percent']:g}%.",
+            file=sys.stderr,
+        )
+    return EXCEEDED if any(test and test["exceeded"] for test in tests.values()) else 0
 
 
-def _percent(text: str) -> float:
+def _percent(text: str | None, flag: str) -> float | None:
+    if text is None:
+        return None
     try:
         percent = float(text.removesuffix("%"))
     except ValueError:
         percent = math.nan
     if not 0 <= percent < math.inf:
-        raise ProfilerError(
-            f"--threshold needs a percentage of 0 or more, such as 5, not {text!r}."
-        )
+        raise ProfilerError(f"{flag} needs a percentage of 0 or more, such as 5, not {text!r}.")
     return percent
 
 
@@ -81,6 +108,18 @@ def _test(comparison: Comparison, limit: float) -> dict[str, Any]:
         raise _untestable("it would mix replayed and traced times. Profile without --counters.")
     exceeded = (row["b_ns"] - row["a_ns"]) * 100 > limit * row["a_ns"]
     return {"percent": limit, "measure": row["name"], "change": row["change"], "exceeded": exceeded}
+
+
+def _test_peak(comparison: Comparison, limit: float) -> dict[str, Any]:
+    row = comparison.memory._rows()[0]
+    for side in "ab":
+        if not row[f"{side}_bytes"]:
+            raise ProfilerError(
+                f"--memory-threshold cannot be tested: {side.upper()} has no peak of memory. "
+                "Profile it with --memory."
+            )
+    exceeded = (row["b_bytes"] - row["a_bytes"]) * 100 > limit * row["a_bytes"]
+    return {"percent": limit, "measure": "peak", "change": row["change"], "exceeded": exceeded}
 
 
 def _untestable(reason: str) -> ProfilerError:

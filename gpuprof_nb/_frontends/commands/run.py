@@ -9,7 +9,7 @@ import runpy
 import shutil
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import replace
 from importlib.machinery import SourceFileLoader, SourcelessFileLoader
@@ -124,7 +124,7 @@ def run(words: list[str]) -> int:
 
     with session:
         termination = Termination(finish)
-        status = _execute(name if is_module else file, file, is_module)
+        status = _execute(name if is_module else file, file, is_module, session._failed_with)
         # As Python does at exit, this tells thread pools to end and waits for every thread.
         threading._shutdown()  # type: ignore[attr-defined]
         termination.finish()
@@ -182,7 +182,9 @@ def _run_as_main(name: str, is_module: bool) -> None:
         exec(code or "", vars(main))
 
 
-def _execute(name: str, file: str, is_module: bool) -> int:
+def _execute(
+    name: str, file: str, is_module: bool, on_error: Callable[[BaseException], None]
+) -> int:
     """The status that Python would exit with."""
     try:
         _run_as_main(name, is_module)
@@ -192,6 +194,7 @@ def _execute(name: str, file: str, is_module: bool) -> int:
         print(exit.code, file=sys.stderr)
         return 1
     except BaseException as error:
+        on_error(error)
         trace = error.__traceback__
         while trace and trace.tb_frame.f_code.co_filename != file:
             trace = trace.tb_next

@@ -8,6 +8,6 @@ def gpumemory(line: str) -> Table:
     __tracebackhide__ = True
     if line.partition("#")[0].strip():
         raise ProfilerError("%gpumemory takes no arguments. For help, run %gpumemory? instead.")
-    from gpuprof_nb._capture.holders.survey import survey
+    from gpuprof_nb._capture.memory.survey import survey
 
     return survey()

@@ -51,6 +51,10 @@ class _Profiling(Block):
         self._process = os.getpid()
         self.session.start()
 
+    def _failed_with(self, error: BaseException) -> None:
+        if isinstance(self.session, BaseSession):
+            self.session._failed_with(error)
+
     def _end(self, *, failed: bool) -> None:
         __tracebackhide__ = True
         # A child that the cell forked comes through here too, and has nothing to show.

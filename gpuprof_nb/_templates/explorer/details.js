@@ -88,7 +88,8 @@ function frameDetails(catalogue, { kind, which }, costs) {
   const words = { gpu_ns: "Kernel time", transfer_ns: "Copy time", wait_ns: "Waited", host_ns: "Host time", idle_ns: "Device idle" };
   const times = Object.entries(words).map(([name, word]) => totals[name][branch] && [word, duration(totals[name][branch])]);
   const launched = totals.kernels[branch] && ["Launched", counted(totals.kernels[branch], "kernel")];
-  const groups = { "": [...times, launched], "Stack, innermost first": stackFacts(catalogue, outline.frame[branch]) };
+  const held = totals.at_peak_bytes[branch] && ["At the peak", quantity(totals.at_peak_bytes[branch], "byte")];
+  const groups = { "": [...times, launched, held], "Stack, innermost first": stackFacts(catalogue, outline.frame[branch]) };
   return { title: "With all that it called", name: outline.label[branch], groups };
 }
 

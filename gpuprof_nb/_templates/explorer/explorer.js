@@ -14,7 +14,7 @@ function explore(plotly, report, opening, kernel, signal) {
   const part = (name) => root.querySelector(`.gpuprof-${name}`) ?? live.querySelector(`.gpuprof-${name}`);
   const [search, sections] = [root.querySelector("input"), [...report.querySelectorAll("[data-tab]")]];
   const callTable = report.querySelector(".gpuprof-flame");
-  const state = { view: null, range: null, span: null, choice: null, cursor: null, tab: null, lead: null };
+  const state = { view: null, range: null, span: null, choice: null, cursor: null, tab: null, lead: null, moment: null };
   let [lighting, listing, lit, listed, frame, timer] = [{}, {}, null, null, 0, 0];
 
   const store = createStore(opening, kernel, () => update());
@@ -28,6 +28,7 @@ function explore(plotly, report, opening, kernel, signal) {
     },
     onSpan: setSpan,
     onEvent: chooseEvent,
+    onMoment: (moment) => (choose(null), (state.moment = moment)),
     onRedraw: update,
   }, signal);
 
@@ -40,7 +41,7 @@ function explore(plotly, report, opening, kernel, signal) {
   // `leads` moves the view to it, once its events are here.
   function choose(choice, leads) {
     if (leads && isSame(choice, state.choice)) choice = null;
-    Object.assign(state, { choice, cursor: choice?.kind === "event" ? choice.which : null, lead: leads && choice });
+    Object.assign(state, { choice, cursor: choice?.kind === "event" ? choice.which : null, lead: leads && choice, moment: null });
     refilter();
   }
 
@@ -149,14 +150,15 @@ function explore(plotly, report, opening, kernel, signal) {
     const { choice, cursor, span } = state;
     if (drawnArrows?.cursor !== cursor || drawnArrows.slice !== lit.slice) drawnArrows = { cursor, slice: lit.slice, pairs: arrows() };
     const marked = span ?? (choice?.kind === "finding" ? catalogue.findings[choice.which].instance : null);
-    timeline?.draw({ picture: drawn, lit: lit.lanes, cursor, arrows: drawnArrows.pairs, marked });
+    timeline?.draw({ picture: drawn, lit: lit.lanes, cursor, arrows: drawnArrows.pairs, marked, moment: state.moment });
   }
 
   async function settle() {
     if (frame) cancelAnimationFrame(frame), (frame = 0), drawPicture();
     const mine = timer;
     const rows = store.rows(state.range, listing);
-    const costs = () => (rows.isExact ? frameCosts(rows.slice, state.range, catalogue.frames.parent.length) : rows.costs);
+    const times = () => (rows.isExact ? frameCosts(rows.slice, state.range, catalogue.frames.parent.length) : rows.costs);
+    const costs = () => ({ ...times(), at_peak_bytes: catalogue.frames.atPeak });
     drawSheet(rows);
     drawChips();
     drawStatus(rows);
@@ -215,7 +217,8 @@ function explore(plotly, report, opening, kernel, signal) {
   function drawChoice(rows, costs) {
     const { choice, cursor } = state;
     const title = choice?.kind === "kernel" && cursor && `Longest run${state.range ? " in the range" : ""}`;
-    if (cursor?.table in TITLES) drawDetails(part("details"), eventDetails(catalogue, cursor, store.find(cursor), title || undefined));
+    if (state.moment) drawDetails(part("details"), memoryDetails(catalogue, state.moment));
+    else if (cursor?.table in TITLES) drawDetails(part("details"), eventDetails(catalogue, cursor, store.find(cursor), title || undefined));
     else drawDetails(part("details"), isFrame(choice) && frameDetails(catalogue, choice, costs()));
     sheet.mark(choice);
     const lines = choice?.kind === "finding" ? catalogue.findings[choice.which].lines : [];
@@ -250,7 +253,7 @@ function explore(plotly, report, opening, kernel, signal) {
     choose(null);
     state.lead = { kind };
   }, signal);
-  const clear = () => (state.choice ? choose(null) : state.span ? setSpan(null) : ((search.value = ""), choose(null)));
+  const clear = () => (state.choice || state.moment ? choose(null) : state.span ? setSpan(null) : ((search.value = ""), choose(null)));
   search.oninput = () => (isFrame(state.choice) ? refilter() : choose(null));
   // Jupyter's own shortcuts are plain letters.
   search.onkeydown = (event) => event.key === "Tab" || event.stopPropagation();
@@ -260,8 +263,8 @@ function explore(plotly, report, opening, kernel, signal) {
   const anywhere = { Escape: clear, "/": () => search.focus() };
   if (timeline) {
     const mark = () => setSpan(state.cursor && [Math.min(state.span?.[0] ?? Infinity, state.cursor.start), Math.max(state.span?.[1] ?? 0, state.cursor.end)]);
-    const { w, a, s, d, 0: whole } = timeline.moves;
-    Object.assign(anywhere, { w, a, s, d, 0: whole, f: fit, m: mark, n: (event) => nextLit(event.shiftKey ? -1 : 1) });
+    const { w, a, s, d, p, 0: whole } = timeline.moves;
+    Object.assign(anywhere, { w, a, s, d, p, 0: whole, f: fit, m: mark, n: (event) => nextLit(event.shiftKey ? -1 : 1) });
     for (const button of live.querySelectorAll("[data-key]")) button.onclick = anywhere[button.dataset.key];
     picture.append(live);
   } else live.hidden = true;

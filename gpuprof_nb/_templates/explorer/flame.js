@@ -1,6 +1,7 @@
 // The flame graph, drawn above the table that stands for it in a static result.
 
-const MEASURES = { gpu: "Kernel time", host: "Host time", idle: "Idle time" };
+const MEASURES = { gpu: "Kernel time", host: "Host time", idle: "Idle time", memory: "Memory at the peak" };
+const costOf = (totals, by) => totals[by === "memory" ? "at_peak_bytes" : `${by}_ns`];
 const [LEAST_SHARE, MOST_BOXES, BOX_PIXELS, MOST_LEVELS] = [0.001, 1200, 20, 28];
 
 // plotly reads tags in any label, and hands what lies between dollar signs to MathJax.
@@ -8,7 +9,7 @@ const asPlain = (text) => text.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt
 
 function flameFigure({ frames, colours, theme }, totals, by, level, lit) {
   const { parent, label, file, isUsers } = frames.outlines.frame;
-  const values = totals[`${by}_ns`];
+  const values = costOf(totals, by);
   // The sort is stable and no box is wider than its parent, so none is kept without it.
   const boxes = [...parent.keys()]
     .filter((box) => !box || values[box] >= Math.max(values[0] * LEAST_SHARE, 1))
@@ -20,9 +21,9 @@ function flameFigure({ frames, colours, theme }, totals, by, level, lit) {
   const labelOf = (box) => (box ? asPlain(label[box]) : `All ${MEASURES[by].toLowerCase()}`);
   const hoverOf = (box) => {
     const times = Object.entries(MEASURES).map(([measure, words]) => {
-      const spent = totals[`${measure}_ns`];
+      const spent = costOf(totals, measure);
       const count = measure === "gpu" ? `, ${counted(totals.kernels[box], "kernel")}` : "";
-      return spent[box] && `${words.toLowerCase()} ${duration(spent[box])} (${asPlain(percent(spent[box] / spent[0]))})${count}`;
+      return spent[box] && `${words.toLowerCase()} ${quantity(spent[box], measure === "memory" ? "byte" : "ns")} (${asPlain(percent(spent[box] / spent[0]))})${count}`;
     });
     return [labelOf(box), !isUsers[box] && asPlain(file[box]), ...times].filter(Boolean).join("<br>");
   };

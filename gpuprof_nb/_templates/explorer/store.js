@@ -6,10 +6,11 @@ const KEPT_SLICES = 4;
 function createStore({ catalogue, whole, bars, digest }, kernel, onChange) {
   const sliceOf = (columns) => new Slice(columns, catalogue.tracks.length);
   const makers = {
-    bars: ({ tracks, lit, metrics }) => ({
+    bars: ({ tracks, lit, metrics, memory }) => ({
       lanes: tracks.map((lanes, track) => lanes.map((lane) => new ReducedLane(lane, track))),
       slice: lit && sliceOf({ tables: lit }),
       metrics,
+      memory,
     }),
     digest: ({ tables, ...figures }) => ({ slice: sliceOf({ tables }), ...figures }),
   };
@@ -50,7 +51,7 @@ function createStore({ catalogue, whole, bars, digest }, kernel, onChange) {
     isWhole: Boolean(whole),
     picture(view, unfolded, filters) {
       const found = best("bars", view, { unfolded, filters });
-      return found.isExact ? { ...found, lanes: found.slice.lanes, metrics: found.slice.metrics } : found;
+      return found.isExact ? { ...found, lanes: found.slice.lanes, metrics: found.slice.metrics, memory: found.slice.memory } : found;
     },
     rows: (range, filters) => best("digest", range, { filters }),
     // The slice and row that hold an event, if any does.

@@ -13,7 +13,7 @@ function withinEnds([from, to], span) {
 }
 
 // The tracks' lanes from top to bottom. The devices share at least as much room as the host has at first.
-function layOut({ tracks, metrics }, lanes, folds, isNarrow) {
+function layOut({ tracks, metrics, memory }, lanes, folds, isNarrow) {
   const count = (isDevice) => tracks.reduce((sum, each) => sum + (each.isDevice === isDevice) * each.lanes, 0);
   const share = Math.ceil((count(false) * HOST_PIXELS * 1.1) / count(true));
   const tall = Math.min(Math.max(share, LEAST_DEVICE_PIXELS), MOST_DEVICE_PIXELS);
@@ -30,12 +30,13 @@ function layOut({ tracks, metrics }, lanes, folds, isNarrow) {
     const hides = fold === "folded" || shown < depth || (track.hasMore && fold !== "unfolded");
     return { title, bottom: top, rows, hides, hidden: depth - shown };
   });
-  const metricRows = metrics.map(() => ({ title: next(isNarrow * TITLE_PIXELS + GAP_PIXELS).top, ...next(METRIC_PIXELS) }));
-  return { blocks, metricRows, rows: blocks.flatMap((block) => block.rows), height: top + 16 };
+  const rowsOf = (list, height) => list.map(() => ({ title: next(isNarrow * TITLE_PIXELS + GAP_PIXELS).top, ...next(height) }));
+  const [memoryRows, metricRows] = [rowsOf(memory, MEMORY_PIXELS), rowsOf(metrics, METRIC_PIXELS)];
+  return { blocks, memoryRows, metricRows, rows: blocks.flatMap((block) => block.rows), height: top + 16 };
 }
 
-function createTimeline(plotly, node, catalogue, { onView, onSpan, onEvent, onRedraw }, signal) {
-  const { tracks, metrics, span } = catalogue;
+function createTimeline(plotly, node, catalogue, { onView, onSpan, onEvent, onMoment, onRedraw }, signal) {
+  const { tracks, metrics, memory, span } = catalogue;
   const [frame, canvas] = [element("div", { className: "gpuprof-axes" }), element("canvas", {})];
   const tip = element("div", { className: "gpuprof-tip", hidden: true });
   const axes = createAxes(plotly, frame, catalogue);
@@ -43,7 +44,7 @@ function createTimeline(plotly, node, catalogue, { onView, onSpan, onEvent, onRe
   let [scene, layout, width, pointer] = [null, null, 1, null];
 
   const titles = tracks.map(({ label }) => element("button", { className: "gpuprof-track", title: label }));
-  const metricTitles = metrics.map(({ label, scale }) => element("div", { className: "gpuprof-track" }, label, element("small", {}, scale)));
+  const metricTitles = [...memory, ...metrics].map(({ label, scale }) => element("div", { className: "gpuprof-track" }, label, element("small", {}, scale)));
   node.append(canvas, frame, ...titles, ...metricTitles, tip);
   choosable(titles, (_, place) => ((folds[place] = layout.blocks[place].hides ? "unfolded" : "folded"), onRedraw()), signal);
 
@@ -94,7 +95,19 @@ function createTimeline(plotly, node, catalogue, { onView, onSpan, onEvent, onRe
     return x >= 0 && bar && { ...bar, event: drawn.lane.event(bar.at) };
   }
 
+  const memoryBetween = (place, from, to) => memoryAt(catalogue, place, scene.picture.memory[place], from, to);
+
+  function momentAt([x, y]) {
+    const place = layout.memoryRows.findIndex(({ top, height }) => y >= top && y < top + height);
+    return place >= 0 && x >= 0 && memoryBetween(place, timeAt(x - 1), timeAt(x + 1));
+  }
+
   function tipAt([x, y]) {
+    const moment = momentAt([x, y]);
+    if (moment) {
+      const { top, height } = layout.memoryRows[moment.track];
+      return memoryTip(catalogue, moment, (top + height - 1 - y) / (height - 6));
+    }
     const metric = layout.metricRows.findIndex(({ top, height }) => y >= top && y < top + height);
     if (metric >= 0 && x >= 0) {
       const { time, value } = scene.picture.metrics[metric];
@@ -138,11 +151,12 @@ function createTimeline(plotly, node, catalogue, { onView, onSpan, onEvent, onRe
   onGestures(node, canvas, {
     zoom, pan, hover,
     measure: (from, to) => onSpan([clamped(Math.min(from, to)), clamped(Math.max(from, to))]),
-    click: (point) => onEvent(barAt(point)?.event ?? null),
+    click: (point) => (momentAt(point) ? onMoment(momentAt(point)) : onEvent(barAt(point)?.event ?? null)),
     reset: () => show(null, true),
   }, signal);
   const moves = {
     w: () => zoom(1 / 1.6), s: () => zoom(1.6), a: () => pan(-width / 5), d: () => pan(width / 5), 0: () => show(null, true),
+    p: () => memory.length && onMoment(memoryBetween(0, ...view)),
     ArrowLeft: () => step(-1, 0), ArrowRight: () => step(1, 0), ArrowUp: () => step(0, -1), ArrowDown: () => step(0, 1),
   };
   onKeys(node, moves, signal);
@@ -158,12 +172,12 @@ function createTimeline(plotly, node, catalogue, { onView, onSpan, onEvent, onRe
       titles[place].setAttribute("aria-expanded", String(!hides));
       Object.assign(titles[place].style, style(title));
     });
-    layout.metricRows.forEach(({ title }, place) => Object.assign(metricTitles[place].style, style(title)));
+    [...layout.memoryRows, ...layout.metricRows].forEach(({ title }, place) => Object.assign(metricTitles[place].style, style(title)));
   }
 
   // `lit` has lanes by track, to go over the others. `arrows` are pairs of a call and its work.
   function draw(given) {
-    const { picture, lit, cursor, arrows, marked } = (scene = { ...given, view });
+    const { picture, lit, cursor, arrows, marked, moment } = (scene = { ...given, view });
     const [outer, ink] = [node.offsetWidth, getComputedStyle(node).color];
     if (!outer) return;
     const gutter = outer < NARROW_PIXELS ? 0 : GUTTER_PIXELS;
@@ -183,6 +197,7 @@ function createTimeline(plotly, node, catalogue, { onView, onSpan, onEvent, onRe
       row.plain = paint(row.lane, row, lit && (tracks[row.track].isDevice || own?.some((lane) => lane.start.length)));
       row.lit = paint(own?.[row.depth], row, false);
     }
+    layout.memoryRows.forEach((row, place) => (painter.band(row.top, row.height), paintMemory(painter, place, picture.memory[place], row, view, moment)));
     if (marked) painter.span(across(...marked), duration(marked[1] - marked[0]));
     for (const pair of arrows) {
       const [call, work] = pair.map(rowOfEvent);
@@ -192,7 +207,7 @@ function createTimeline(plotly, node, catalogue, { onView, onSpan, onEvent, onRe
     if (cursor && rowOfEvent(cursor)) painter.outline(across(cursor.start, cursor.end), rowOfEvent(cursor));
     axes.draw({ view, gutter, width, height: layout.height, metricRows: layout.metricRows, samples: picture.metrics });
     // What is on the screen, for scripts that drive the page.
-    node.drawn = { view, width, arrows, isCurrent: picture.isCurrent, rows: layout.rows, nameOf: ({ table, name }) => nameOf(catalogue, table, name) };
+    node.drawn = { view, width, arrows, isCurrent: picture.isCurrent, rows: layout.rows, memoryRows: layout.memoryRows, nameOf: ({ table, name }) => nameOf(catalogue, table, name) };
   }
 
   return {

@@ -14,7 +14,7 @@ from gpuprof_nb._model import Table
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.names import clipped, short_names
 from gpuprof_nb._model.table_display import MISSING
-from gpuprof_nb._model.units import SEPARATOR, counted, duration, quantity, replay_mark
+from gpuprof_nb._model.units import SEPARATOR, counted, duration, in_bytes, quantity, replay_mark
 from ..grid import Column, Grid, GridSection, Label
 from ..section import Section
 
@@ -63,6 +63,9 @@ def verdict(comparison: Changes) -> str:
     runs = [int(kernels[f"count_{side}"].sum()) for side in "ab"]
     if runs[0] != runs[1]:
         parts.append(f"{runs[0]:,} → {counted(runs[1], 'kernel')}")
+    peak = comparison.memory._rows()[0]
+    if None not in (sizes := (peak["a_bytes"], peak["b_bytes"])) and sizes[0] != sizes[1]:
+        parts.append(f"peak memory {_arrow(*map(in_bytes, sizes))} ({signed(peak['change'])})")
     line = SEPARATOR.join(parts)
     return line[0].upper() + line[1:]
 
@@ -110,6 +113,9 @@ def table_sections(comparison: Changes, palette: Mapping[str, str]) -> list[Sect
             _host,
             "host",
             _LISTED,
+        ),
+        section(
+            "Line", ["At the peak", "Change"], _moved(comparison.memory), _held, "memory", _LISTED
         ),
         section(
             "Counter",
@@ -244,6 +250,20 @@ def _host(row: Values) -> _Row:
     change = signed(host[1] / host[0] - 1 if host[0] else None)
     name = clipped(row["name"], _SOURCE_WIDTH) or "(no line)"
     return _Row(f"({name})" if row["kind"] == "phase" else name, [cells[0], change, cells[1]])
+
+
+def _moved(memory: Table) -> Table:
+    lines = memory._take(slice(1, None))
+    return lines._take(np.asarray(lines["a_bytes"] != lines["b_bytes"]))
+
+
+def _held(row: Values) -> _Row:
+    sizes = _arrow(
+        *(in_bytes(size) if (size := row[f"{side}_bytes"]) else MISSING for side in "ab")
+    )
+    return _Row(
+        clipped(row["source"], _SOURCE_WIDTH) or "(no line)", [sizes, signed(row["change"])]
+    )
 
 
 def _counter(row: Values) -> _Row:

@@ -1,5 +1,6 @@
 """What the explorer needs beside the events: names, tracks, frames, counters and findings."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,9 @@ def catalogue_of(report: Report, events: Events) -> dict[str, Any]:
         | {"instance": [time - events.origin for time in each.focus.instance]}
         for each in report.findings[:SHOWN]
     ]
+    keys = {"legend": legend_of(timeline), "busy": BUSY_HEIGHT, "has_memory": bool(timeline.memory)}
     return {
-        "html": str(render("explorer/explorer.html", legend=legend_of(timeline), busy=BUSY_HEIGHT)),
+        "html": str(render("explorer/explorer.html", **keys)),
         "theme": THEME,
         "colours": {name: value for name, value in vars(colours).items() if name.isupper()},
         "span": span if timeline else 0,
@@ -51,6 +53,11 @@ def catalogue_of(report: Report, events: Events) -> dict[str, Any]:
             {"label": each.label, "scale": each.scale, "unit": each.unit}
             | {"top": each.top, "pause": each.pause_ns}
             for each in timeline.metrics
+        ],
+        "memory": [
+            {"label": each.label, "scale": each.scale, "top": each.top, "peak": each.levels.peak}
+            | {"bands": [*map(asdict, each.bands)]}
+            for each in timeline.memory
         ],
         "sizes": {name: len(table) for name, table in events.tables.items()},
         "names": _names(report, events),
@@ -101,6 +108,7 @@ def _frames(report: Report) -> dict[str, Any]:
         "name": Text.of("" if row is None else tree.name(row) for row in named),
         "place": Text.of("" if row is None else tree.code(row) or tree.place(row) for row in named),
         "measures": scene.measures,
+        "atPeak": np.roll(report.costs.get("at_peak_bytes", np.zeros(len(nodes) + 1, int)), 1),
         "outlines": {
             "frame": flame
             | {

@@ -13,7 +13,7 @@ from .slices import Slices
 
 _SCRIPTS = (
     *("units", "elements", "columns", "lanes", "slice", "store", "selection", "totals"),
-    *("painter", "axes", "gestures", "timeline", "tables", "sheet", "details", "flame"),
+    *("painter", "memory", "axes", "gestures", "timeline", "tables", "sheet", "details", "flame"),
     *("explorer", "ranks"),
 )
 

@@ -78,6 +78,7 @@ class Slices:
             "window": window and [time - self._events.origin for time in window],
             "tables": self._events.columns(rows),
             "metrics": self._metrics(window, _MOST_IN_SLICE),
+            "memory": self._memory(window, _MOST_IN_SLICE // 4),
         }
 
     def _bars(
@@ -99,6 +100,7 @@ class Slices:
             "tracks": tracks,
             "lit": self._events.columns(rows) if lit else None,
             "metrics": self._metrics(window, pixels),
+            "memory": self._memory(window, pixels),
         }
 
     def _lane(
@@ -129,6 +131,18 @@ class Slices:
             times = Rising(track.times[rows] - self._events.origin)
             step = (end - start) / min(columns, 4 * _PIXELS) * (len(rows) < len(track.times))
             found.append({"time": times, "value": track.values[rows], "step": step})
+        return found
+
+    def _memory(self, window: Window, columns: int) -> list[dict[str, Any]]:
+        start, end = window or (self._timeline.start_ns, self._timeline.end_ns)
+        found = []
+        for track in self._timeline.memory:
+            moments, levels = track.moments(start, end, columns), track.levels
+            found.append(
+                {"time": Rising(levels.times[moments] - self._events.origin)}
+                | {"used": levels.used[moments], "reserved": levels.reserved[moments]}
+                | {"bands": [*track.stacked(moments)]}
+            )
         return found
 
     def _digest(self, window: Window, wanted: Mapping[str, Filter], most: int) -> dict[str, Any]:

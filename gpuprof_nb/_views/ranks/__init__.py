@@ -13,7 +13,7 @@ from gpuprof_nb._analysis.ranks.stragglers import straggler
 from gpuprof_nb._model import Array, Table
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.table_display import aligned
-from gpuprof_nb._model.units import SEPARATOR, counted, duration, percent
+from gpuprof_nb._model.units import SEPARATOR, counted, duration, in_bytes, percent
 from ..colours import OTHER_KERNEL
 from ..grid import Column, Grid, GridSection, Label
 from ..section import Blocks, Section
@@ -102,6 +102,7 @@ def _rank_grid(profile: MergedProfile, ranks: Table) -> Grid:
         figures["Communication"] = ranks["communication_ns"], duration
         figures["Overlap"] = ranks["overlap"], percent
     figures["Skew"] = ranks["skew_ns"], duration
+    figures["Peak memory"] = ranks["peak_bytes"], in_bytes
     figures = {name: pair for name, pair in figures.items() if np.ma.count(pair[0])}
 
     rows = list(range(len(ranks)))

@@ -13,6 +13,7 @@ from gpuprof_nb._model.units import REPLAYED, SEPARATOR, counted, duration, list
 from ..markdown import prose
 from ..report import Report
 from ..section import Blocks, Section
+from .memory import memory_phrase
 from .steps import pace_phrase
 
 _MOSTLY, _CODE_WIDTH = 0.9, 60
@@ -27,9 +28,8 @@ class Headline(Section, place=10):
     @classmethod
     def of(cls, report: Report) -> "Headline":
         costliest = costliest_phrase(report.summary, report.lines, report.profile.kernels)
-        return cls(
-            _line(report), [*filter(None, [pace_phrase(report), costliest, _model_phrase(report)])]
-        )
+        details = pace_phrase(report), memory_phrase(report), costliest, _model_phrase(report)
+        return cls(_line(report), [*filter(None, details)])
 
     def text(self) -> Blocks:
         return [[self.line, *self.details]]
@@ -80,6 +80,8 @@ def _work(profile: Profile, wall: int, observed: int, busy: int) -> str:
         len(profile.kernels),
         len(profile.transfers),
     )
+    if not kernels and len(profile._faults):
+        return f"The {word} failed, and gave no record of its kernels"
     if not kernels and not copies:
         return f"No {word} work was recorded"
     if profile._lacks_start_times:

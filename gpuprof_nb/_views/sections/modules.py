@@ -8,7 +8,7 @@ from gpuprof_nb._model import Profile, Table
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.stacks import CompileKind
 from gpuprof_nb._model.table_display import MISSING
-from gpuprof_nb._model.units import duration, percent, quantity
+from gpuprof_nb._model.units import duration, in_bytes, percent, quantity
 from ..grid import Column, Grid, GridSection, Label
 from ..report import Report
 
@@ -41,7 +41,7 @@ class Modules(GridSection, place=52):
 
 
 def _tree(modules: Table) -> Grid:
-    folds, whole = folded(modules, _MOST_MODULES), int(modules["own_ns"].sum())
+    folds, whole = folded(modules, _MOST_MODULES), max(int(modules["own_ns"].sum()), 1)
     rows = [fold.totals for fold in folds]
     columns = [
         Column("Time", [duration(row["gpu_ns"]) for row in rows]),
@@ -59,6 +59,8 @@ def _tree(modules: Table) -> Grid:
             row["flops"] and quantity(row["flops"] * 1e9 / row["gpu_ns"], "flop/s") for row in rows
         )
         columns.append(Column("Rate", [rate or "" for rate in rates]))
+    if any(peaks := [row["at_peak_bytes"] for row in rows]):
+        columns.append(Column("At the peak", [in_bytes(size) if size else "" for size in peaks]))
     return Grid("Module", [*map(_label, folds)], columns)
 
 

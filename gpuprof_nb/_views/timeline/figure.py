@@ -3,10 +3,13 @@
 from html import escape
 from typing import Any
 
+import numpy as np
+
 from gpuprof_nb._model import Array
 from gpuprof_nb._model.names import clipped
-from gpuprof_nb._model.units import counted, duration, instant, quantity, time_unit
+from gpuprof_nb._model.units import counted, duration, in_bytes, instant, quantity, time_unit
 from ..colours import GRID, INK, METRIC, METRIC_AREA, ink_on
+from .memory_tracks import MEMORY_PIXELS, MemoryTrack
 from .metric_tracks import MetricTrack, columns_each, reduce_track
 from .scene import METRIC_PIXELS, PIXELS, ROW_PIXELS, Row, rows_of
 from .tracks import Timeline
@@ -14,7 +17,7 @@ from .tracks import Timeline
 _CHARACTER_PIXELS = 7
 _MARGIN = {"l": 150, "r": 20, "t": 26, "b": 26}
 _CLEAR = "rgba(0,0,0,0)"
-_METRIC_ROWS = METRIC_PIXELS / ROW_PIXELS
+_METRIC_ROWS, _MEMORY_ROWS = METRIC_PIXELS / ROW_PIXELS, MEMORY_PIXELS / ROW_PIXELS
 THEME: dict[str, Any] = {
     "showlegend": False,
     "hovermode": "closest",
@@ -41,13 +44,18 @@ def figure_json(timeline: Timeline, window: tuple[float, float] | None = None) -
     data = [_trace(row, -index, origin, scale, pixel) for index, row in enumerate(rows)]
     labels = {0.43 - index: as_plain(row.label) for index, row in enumerate(rows) if row.label}
     columns = columns_each(timeline.metrics, PIXELS)
-    for index, track in enumerate(timeline.metrics, 1):
-        floor = 1 - len(rows) - index * _METRIC_ROWS
+    floor = 1.0 - len(rows)
+    for memory in timeline.memory:
+        floor -= _MEMORY_ROWS
+        data += _memory_traces(memory, (origin + first, origin + last), floor, origin, scale)
+        labels[floor + _MEMORY_ROWS * 0.42] = f"{as_plain(memory.label)}<br>{memory.scale}"
+    for track in timeline.metrics:
+        floor -= _METRIC_ROWS
         runs = reduce_track(track, origin + first, origin + last, columns)
         data += _metric_traces(track, runs, floor, origin, scale)
         label = f"{as_plain(track.label)}<br>{as_plain(track.scale)}"
         labels[floor + _METRIC_ROWS * 0.42] = label
-    depth = max(len(rows) + len(timeline.metrics) * _METRIC_ROWS, 1)
+    depth = max(1 - floor, 1)
     return {
         "data": data,
         "layout": {
@@ -115,6 +123,31 @@ def _trace(row: Row, floor: int, origin: int, scale: int, pixel: float) -> dict[
         "hovertext": _hovers(row, [plain[code] for code in codes], origin),
         "meta": row.track.noun,
     }
+
+
+def _memory_traces(
+    track: MemoryTrack, window: tuple[int, int], floor: float, origin: int, scale: int
+) -> list[dict[str, Any]]:
+    """Bars for each band, and the line of what was reserved."""
+    edges, moments = track.steps(*window, PIXELS // 2)
+    xs, rise = (edges - origin) / scale, _MEMORY_ROWS * 0.88 / track.top
+    stacked, traces = track.stacked(moments), []
+    for band, sizes, tops in zip(track.bands, stacked, np.cumsum(stacked, axis=0), strict=True):
+        if len(own := np.flatnonzero(sizes)):
+            name = as_plain(band.label)
+            bars = {"base": xs[own], "x": np.diff(xs)[own], "width": sizes[own] * rise}
+            bars["y"] = floor + (tops - sizes)[own] * rise
+            traces.append(
+                {"type": "bar", "orientation": "h", "offset": 0, "name": name, "hoverinfo": "text"}
+                | {key: values.tolist() for key, values in bars.items()}
+                | {"marker": {"color": band.colour, "line": {"width": 0}}}
+                | {"hovertext": [f"{name}<br>{in_bytes(size)}" for size in sizes[own].tolist()]}
+            )
+    reserved = track.levels.reserved[np.append(moments, moments[-1:])].tolist()
+    line = {"x": xs.tolist(), "y": [floor + size * rise for size in reserved], "name": "reserved"}
+    look = {"mode": "lines", "line": {"color": METRIC, "width": 1.2, "shape": "hv"}}
+    hover = {"hoverinfo": "text", "hovertext": [f"{in_bytes(size)} reserved" for size in reserved]}
+    return [*traces, {"type": "scatter", **line, **look, **hover}]
 
 
 def _metric_traces(

@@ -9,12 +9,15 @@ from gpuprof_nb._model import Array
 from gpuprof_nb._model.units import time_unit
 from .. import colours
 from ..picture import STEPS, Box, Picture
+from .memory_tracks import MEMORY_PIXELS, MemoryTrack
 from .metric_tracks import columns_each, reduce_track
 from .scene import METRIC_PIXELS, PIXELS, ROW_PIXELS, Row, rows_of
 from .tracks import Timeline
 
 _LABELLED_STEPS = 320
 _MOST_LABELS = 120
+_MEMORY_COLUMNS = 160
+_MEMORY_KEY = "Memory has the colours of its table, under a line for what was reserved."
 _METRIC_RISE = METRIC_PIXELS - 7
 _LEGEND = {
     colours.HOST: "Python running",
@@ -33,7 +36,14 @@ def legend_of(timeline: Timeline) -> dict[str, str]:
 def timeline_picture(timeline: Timeline) -> Picture:
     rows = rows_of(timeline, timeline.start_ns, timeline.end_ns)
     labels = [(n * ROW_PIXELS - 5, row.label) for n, row in enumerate(rows, 1) if row.label]
-    floor, curves = len(rows) * ROW_PIXELS, []
+    floor, boxes = len(rows) * ROW_PIXELS, [*_boxes(timeline, rows)]
+    curves: list[tuple[int | None, list[tuple[int, int]]]] = []
+    for memory in timeline.memory:
+        floor += MEMORY_PIXELS
+        labels += [(floor - 32, memory.label), (floor - 19, memory.scale)]
+        bands, reserved = _memory_shapes(timeline, memory, floor - 1)
+        boxes += bands
+        curves += [(None, reserved)] if reserved else []
     columns = columns_each(timeline.metrics, PIXELS)
     for track in timeline.metrics:
         floor += METRIC_PIXELS
@@ -47,9 +57,9 @@ def timeline_picture(timeline: Timeline) -> Picture:
         floor,
         _ticks(timeline.end_ns - timeline.start_ns),
         labels,
-        [*_boxes(timeline, rows)],
+        boxes,
         legend_of(timeline),
-        " ".join([BUSY_HEIGHT, *timeline.folded]),
+        " ".join([BUSY_HEIGHT, *([_MEMORY_KEY] if timeline.memory else []), *timeline.folded]),
         curves,
     )
 
@@ -70,6 +80,30 @@ def _boxes(timeline: Timeline, rows: list[Row]) -> Iterator[Box]:
         ):
             name = row.track.name_of(code) if is_named else ""
             yield Box(left, width, (index + 1) * ROW_PIXELS, height, colour, name)
+
+
+def _memory_shapes(
+    timeline: Timeline, track: MemoryTrack, floor: int
+) -> tuple[list[Box], list[tuple[int, int]]]:
+    """The bands' boxes, and the line of what was reserved."""
+    columns = _MEMORY_COLUMNS // len(timeline.memory)
+    edges, moments = track.steps(timeline.start_ns, timeline.end_ns, columns)
+    xs, rise = _across(timeline, edges), (MEMORY_PIXELS - 8) / track.top
+    levels = np.rint(np.cumsum(track.stacked(moments), axis=0) * rise).astype(int)
+    boxes = []
+    for band, lows, highs in zip(track.bands, [levels[0] * 0, *levels], levels, strict=False):
+        firsts = np.flatnonzero(np.diff(lows, prepend=-1) | np.diff(highs, prepend=-1))
+        lefts, widths = xs[firsts], np.diff(xs[firsts], append=xs[-1]).clip(1)
+        sides = lefts, widths, floor - lows[firsts], (highs - lows)[firsts]
+        boxes += [
+            Box(left, width, low, height, band.colour, is_outlined=False)
+            for left, width, low, height in zip(*(each.tolist() for each in sides), strict=True)
+            if height
+        ]
+    ys = floor - np.rint(track.levels.reserved[moments] * rise).astype(int)
+    firsts = np.flatnonzero(np.diff(ys, prepend=-1))
+    corners = np.repeat(np.append(xs[firsts], xs[-1]), 2)[1:-1], np.repeat(ys[firsts], 2)
+    return boxes, [*zip(*(each.tolist() for each in corners), strict=True)]
 
 
 def _ticks(span: int) -> list[tuple[int, str]]:

@@ -39,8 +39,8 @@ class Row:
 def rows_of(timeline: Timeline, start: int, end: int) -> list[Row]:
     """The rows of a window, coarser if need be to bound the bars."""
     pixels, most = PIXELS, _MOST_BARS
-    if timeline.metrics:
-        # The bars and the metric tracks share one budget of bytes.
+    if timeline.metrics or timeline.memory:
+        # The bars and the other tracks share one budget of bytes.
         most = most * 2 // 3
     lanes = [lane for track in timeline.tracks for lane in track.lanes]
     while (bars := sum(count_bars(lane, start, end, pixels) for lane in lanes)) > most:

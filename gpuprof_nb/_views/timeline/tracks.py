@@ -1,11 +1,12 @@
 """Sorts a profile's events into a bounded number of labelled tracks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gpuprof_nb._analysis.host.frames import CallTree
+from gpuprof_nb._analysis.memory import Memory
 from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.groups import distinct_in, sum_by
@@ -16,6 +17,7 @@ from gpuprof_nb._model.waits import listed_waits
 from .. import colours
 from .host_runs import STATES, line_runs, python_name, python_runs
 from .lanes import Events, stack
+from .memory_tracks import MemoryTrack, memory_tracks
 from .metric_tracks import MetricTrack, metric_tracks
 
 _NAME_WIDTH = 72
@@ -47,9 +49,10 @@ class Timeline:
     folded: list[str]
     """Sentences on what was merged or left out to bound the number of rows."""
     metrics: list[MetricTrack]
+    memory: Sequence[MemoryTrack] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.tracks or self.metrics)
+        return bool(self.tracks or self.metrics or self.memory)
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,11 @@ class _TrackGroup:
     depth: int = 2
 
 
-def timeline_of(profile: Profile, tree: CallTree | None = None) -> Timeline:
+def timeline_of(profile: Profile, memory: Memory | None = None) -> Timeline:
     if profile._lacks_start_times:
         profile = Profile()
-    tree = tree or CallTree(profile)
+    memory = memory or Memory(profile)
+    tree = memory.tree
     listed, unlisted = listed_waits(profile._waits, profile.calls)
     groups = [_lines(profile, unlisted, tree), _python(profile, tree), _ranges(profile)]
     groups += [_calls(profile, listed, unlisted), *_streams(profile)]
@@ -100,6 +104,9 @@ def timeline_of(profile: Profile, tree: CallTree | None = None) -> Timeline:
     metrics, more = metric_tracks(profile.metrics)
     if more:
         folded.append(f"Not drawn: {counted(more, 'more metric track')}.")
+    levels, more = memory_tracks(memory)
+    if more:
+        folded.append(f"Not drawn: the memory of {counted(more, 'more device')}.")
 
     edges = [profile.start_ns, profile.end_ns] if profile.end_ns > profile.start_ns else []
     for group in groups:
@@ -107,7 +114,7 @@ def timeline_of(profile: Profile, tree: CallTree | None = None) -> Timeline:
     if not edges:
         edges = [int(time) for track in metrics for time in track.times[[0, -1]]]
     start = min(edges, default=0)
-    return Timeline(tracks, start, max([start + 1, *edges]), folded, metrics)
+    return Timeline(tracks, start, max([start + 1, *edges]), folded, metrics, levels)
 
 
 def _split(group: _TrackGroup) -> Iterator[tuple[Owner | None, Events, int]]:

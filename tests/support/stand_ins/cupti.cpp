@@ -4,6 +4,7 @@
 #include <cupti.h>
 
 #include <cstring>
+#include <map>
 #include <set>
 #include <vector>
 
@@ -25,10 +26,11 @@ uint32_t correlation;
 const auto context = reinterpret_cast<CUcontext>(&correlation);
 
 template <class Body>
-CUresult reported(CUpti_CallbackId id, Body body) {
+CUresult reported(CUpti_CallbackId id, Body body, const void* arguments = nullptr) {
   CUresult result = CUDA_SUCCESS;
   CUpti_CallbackData data{};
   data.context = context;
+  data.functionParams = arguments;
   data.correlationId = ++correlation;
   data.functionReturnValue = &result;
   for (auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
@@ -52,6 +54,10 @@ void report_node(CUpti_CallbackId id, uint64_t node, uint64_t original) {
   if (cupti.resources.count(id)) cupti.callback(cupti.user, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
 }
 
+constexpr size_t kCapacity = size_t{1} << 30;
+std::map<CUdeviceptr, size_t> sizes;
+size_t used, next_address = size_t{1} << 46;
+
 CUresult succeed() { return CUDA_SUCCESS; }
 
 }  // namespace
@@ -61,6 +67,7 @@ extern "C" {
 // What tests set and read.
 int other_subscriber, calls_without_subscription, finalized, room_for_records = 1 << 30;
 uint32_t version = CUPTI_API_VERSION;
+CUresult fault;  // What waits return. The records of the kernels waited for are then lost.
 
 static CUresult run(const char* name, uint64_t node) {
   if (!cupti.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) return CUDA_SUCCESS;
@@ -115,10 +122,35 @@ int is_subscribed() { return cupti.callback != nullptr; }
 // A kernel ends only when it is waited for.
 CUresult cuCtxSynchronize() {
   return reported(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, [] {
+    while (fault && !cupti.records.empty() && !cupti.records.back().end) cupti.records.pop_back();
     for (auto& record : cupti.records) record.end = record.end ? record.end : cupti.clock();
-    return CUDA_SUCCESS;
+    return fault;
   });
 }
+
+// The addresses have no memory behind them.
+CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
+  const cuMemAlloc_v2_params arguments{address, size};
+  auto allocate = [&] {
+    if (used + size > kCapacity) return CUDA_ERROR_OUT_OF_MEMORY;
+    sizes[*address = next_address] = size;
+    used += size, next_address += (size / 512 + 2) * 512;
+    return CUDA_SUCCESS;
+  };
+  return reported(CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2, allocate, &arguments);
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  const cuMemFree_v2_params arguments{address};
+  auto free = [&] { return used -= sizes[address], sizes.erase(address), CUDA_SUCCESS; };
+  return reported(CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2, free, &arguments);
+}
+
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  return *free = kCapacity - used, *total = kCapacity, CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorString(CUresult, const char** out) { return *out = "an error", CUDA_SUCCESS; }
 
 CUresult cuCtxGetCurrent(CUcontext*) {
   return reported(CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent, succeed);
@@ -143,6 +175,7 @@ CUptiResult cuptiPCSamplingEnable(void*) { return CUPTI_ERROR_INSUFFICIENT_PRIVI
 CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
   return *id = reinterpret_cast<uint64_t>(node), done();
 }
+CUptiResult cuptiGetDeviceId(CUcontext, uint32_t* id) { return *id = 0, CUPTI_SUCCESS; }
 CUptiResult cuptiGetLastError() { return CUPTI_SUCCESS; }
 CUptiResult cuptiGetResultString(CUptiResult result, const char** out) {
   bool denied = result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
@@ -153,6 +186,8 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
   *name = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel     ? "cuLaunchKernel"
           : id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch    ? "cuGraphLaunch"
           : id == CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize ? "cuCtxSynchronize"
+          : id == CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2    ? "cuMemAlloc_v2"
+          : id == CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2     ? "cuMemFree_v2"
                                                            : nullptr;
   return *name && domain == CUPTI_CB_DOMAIN_DRIVER_API ? CUPTI_SUCCESS
                                                        : CUPTI_ERROR_INVALID_PARAMETER;

@@ -3,26 +3,30 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 
 from gpuprof_nb._capture import native
 from gpuprof_nb._capture.device_memory import Block, Link, Links, MemoryReader, Pool, extends, slot
 from gpuprof_nb._model import ProfilerError
+from gpuprof_nb._model.memory import OPENCL
 from gpuprof_nb._model.units import counted
-
-# A buffer belongs to a context, and the driver may move it between that context's devices.
-_DEVICE = "opencl"
 
 
 class OpenclMemory(MemoryReader):
-    name, module = "OpenCL", "pyopencl._cl"
+    name, module = OPENCL, "pyopencl._cl"
 
     def __init__(self) -> None:
         self._holder = sys.modules[self.module].MemoryObjectHolder
         self._unknown = 0
-        self._live: dict[int, Block] = {}
+
+    @cached_property
+    def _live(self) -> dict[int, Block]:
         with suppress(ProfilerError):
-            for handle, owner, size in native.ask("opencl", "buffers"):
-                self._live[handle] = Block(_DEVICE, owner, size)
+            return {
+                handle: Block(f"opencl:{device}", owner, size)
+                for handle, owner, size, device in native.ask("opencl", "buffers")
+            }
+        return {}
 
     def links_of(self, kind: type) -> Links | None:
         return self._buffer if extends(kind, self._holder) else None
@@ -34,8 +38,9 @@ class OpenclMemory(MemoryReader):
             self._unknown += 1
 
     def pools(self) -> Iterator[Pool]:
-        used = sum(block.bytes for block in set(self._live.values()))
-        yield Pool(self.name, _DEVICE, used, used)
+        with suppress(ProfilerError):
+            for device, used, peak in native.ask("opencl", "memory")["devices"]:
+                yield Pool(self.name, f"opencl:{device}", used, used, peak=peak)
 
     def notes(self) -> list[str]:
         if not self._unknown:

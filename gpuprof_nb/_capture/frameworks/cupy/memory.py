@@ -2,12 +2,16 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 
+from gpuprof_nb._capture import native
 from gpuprof_nb._capture.device_memory import Block, Link, Links, MemoryReader, Pool, extends, slot
+from gpuprof_nb._model import ProfilerError
+from gpuprof_nb._model.memory import CUPY
 
 
 class CupyMemory(MemoryReader):
-    name, module = "CuPy", "cupy"
+    name, module = CUPY, "cupy"
 
     def __init__(self) -> None:
         self._cupy = sys.modules[self.module]
@@ -27,10 +31,15 @@ class CupyMemory(MemoryReader):
     def pools(self) -> Iterator[Pool]:
         cuda, pool = self._cupy.cuda, self._cupy.get_default_memory_pool()
         release = "cupy.get_default_memory_pool().free_all_blocks()"
-        current = cuda.runtime.getDevice()
         # Choosing a device makes a context there, so only those that are in use are asked.
-        for index in sorted(self._devices | ({current} if pool.total_bytes() else set())):
-            with cuda.Device(index) as device:
-                free, total = device.mem_info
+        with suppress(ProfilerError):
+            self._devices.update(native.ask("cuda", "active"))
+        for index in sorted(self._devices):
+            with cuda.Device(index):
                 used, reserved = pool.used_bytes(), pool.total_bytes()
-            yield Pool(self.name, f"cuda:{index}", used, reserved, release, total - free)
+            if reserved:
+                yield Pool(self.name, f"cuda:{index}", used, reserved, release)
+
+    def device_used(self, device: str) -> int:
+        free, total = self._cupy.cuda.Device(int(device.partition(":")[2])).mem_info
+        return int(total - free)

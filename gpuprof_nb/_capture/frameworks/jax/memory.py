@@ -6,10 +6,11 @@ from typing import Any
 
 from gpuprof_nb._capture import device_memory
 from gpuprof_nb._capture.device_memory import Block, Link, Links, MemoryReader, Pool
+from gpuprof_nb._model.memory import JAX
 
 
 class JaxMemory(MemoryReader):
-    name, module = "JAX", "jax._src.array"
+    name, module = JAX, "jax._src.array"
 
     def links_of(self, kind: type) -> Links | None:
         return _shards if kind is sys.modules[self.module].ArrayImpl else None
@@ -19,8 +20,9 @@ class JaxMemory(MemoryReader):
         for client in list(sys.modules["jax._src.xla_bridge"]._backends.values()):
             for device in client.local_devices():
                 if stats := device.memory_stats():
-                    used = stats["bytes_in_use"]
-                    yield Pool(self.name, str(device), used, stats.get("pool_bytes", used))
+                    used, peak = stats["bytes_in_use"], stats.get("peak_bytes_in_use")
+                    reserved = stats.get("pool_bytes", used)
+                    yield Pool(self.name, str(device), used, reserved, peak=peak)
 
 
 def _shards(array: Any) -> Iterator[Link]:

@@ -8,7 +8,6 @@ from typing import Any
 
 from gpuprof_nb._capture import device_memory
 from gpuprof_nb._capture.device_memory import (
-    GRAPH,
     Block,
     Link,
     Links,
@@ -18,6 +17,7 @@ from gpuprof_nb._capture.device_memory import (
     extends,
     slot,
 )
+from gpuprof_nb._model.memory import GRADIENTS, GRAPH, OPTIMISER_STATE, PARAMETERS, TORCH
 
 _COMPRESSED = ("values", "crow_indices", "col_indices"), ("values", "ccol_indices", "row_indices")
 _PARTS = {
@@ -28,7 +28,7 @@ _PARTS = {
 
 
 class TorchMemory(MemoryReader):
-    name, module = "PyTorch", "torch"
+    name, module = TORCH, "torch"
 
     def __init__(self) -> None:
         self._torch = sys.modules[self.module]
@@ -37,7 +37,7 @@ class TorchMemory(MemoryReader):
     def links_of(self, kind: type) -> Links | None:
         torch = self._torch
         known: list[tuple[type, Links]] = [
-            (torch.nn.Parameter, partial(self._tensor, role="parameters")),
+            (torch.nn.Parameter, partial(self._tensor, role=PARAMETERS)),
             (self._base, self._tensor),
             (torch._C.StorageBase, self._storage),
             (torch.nn.Module, _members),
@@ -61,7 +61,7 @@ class TorchMemory(MemoryReader):
                 with suppress(RuntimeError):
                     links += self._storage(slot(base, "untyped_storage", part)(), role)
             if slot(base, "is_leaf", tensor) or slot(base, "retains_grad", tensor):
-                links.append(Link(slot(base, "grad", tensor), ".grad", "gradients"))
+                links.append(Link(slot(base, "grad", tensor), ".grad", GRADIENTS))
             links.append(Link(slot(base, "_base", tensor), "._base"))
             # It raises for some views that were changed in place.
             with suppress(RuntimeError):
@@ -79,11 +79,20 @@ class TorchMemory(MemoryReader):
     def pools(self) -> Iterator[Pool]:
         cuda = self._torch.cuda
         for index in range(cuda.device_count() if cuda.is_initialized() else 0):
+            stats = cuda.memory_stats_as_nested_dict(index)
+            used, reserved = (stats[f"{name}_bytes"]["all"] for name in ("allocated", "reserved"))
             # Asking an unused device how full it is would make a context there.
-            if reserved := cuda.memory_reserved(index):
-                free, total = cuda.mem_get_info(index)
-                used, release = cuda.memory_allocated(index), "torch.cuda.empty_cache()"
-                yield Pool(self.name, f"cuda:{index}", used, reserved, release, total - free)
+            if reserved["peak"]:
+                yield Pool(
+                    *(self.name, f"cuda:{index}", used["current"], reserved["current"]),
+                    to_free="torch.cuda.empty_cache()",
+                    peak=used["peak"],
+                    retries=stats["num_alloc_retries"],
+                )
+
+    def device_used(self, device: str) -> int:
+        free, total = self._torch.cuda.mem_get_info(device)
+        return int(total - free)
 
 
 def _members(module: object) -> Iterator[Link]:
@@ -95,7 +104,7 @@ def _members(module: object) -> Iterator[Link]:
 
 
 def _state(optimiser: object) -> Iterator[Link]:
-    yield Link(attributes(optimiser).get("state"), ".state", "optimiser state")
+    yield Link(attributes(optimiser).get("state"), ".state", OPTIMISER_STATE)
 
 
 def _node(base: type, node: object) -> Iterator[Link]:

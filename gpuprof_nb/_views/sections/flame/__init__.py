@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from gpuprof_nb._model.device import device_word
 from gpuprof_nb._model.stacks import unreadable_samples
-from gpuprof_nb._model.units import counted, duration
+from gpuprof_nb._model.units import counted
 from gpuprof_nb._views.grid import Column, Grid, Label
 from gpuprof_nb._views.report import Report
 from gpuprof_nb._views.section import Blocks, Section
-from .scene import MEASURES, FlameScene
+from .scene import MEASURES, FlameScene, amount
 
 _ROWS, _TEXT_ROWS = 30, 12
 _INDENT = "\N{NO-BREAK SPACE}" * 2
@@ -42,11 +42,17 @@ class CallTable(Section, place=55):
 
     def grid(self, most: int = _ROWS, indent: str = _INDENT) -> Grid:
         scene, rows = self.scene, self.scene.costliest(most)
-        headings = {"gpu": f"{self.device_word[0].upper()}{self.device_word[1:]}"}
+        headings = {
+            "gpu": f"{self.device_word[0].upper()}{self.device_word[1:]}",
+            "memory": "At the peak",
+        }
         columns = [
             Column(
                 headings.get(by, by.capitalize()),
-                [duration(ns) if (ns := row.branch.costs[MEASURES[by]]) else "" for row in rows],
+                [
+                    amount(by, cost) if (cost := row.branch.costs[MEASURES[by]]) else ""
+                    for row in rows
+                ],
             )
             for by in scene.measures
         ]

@@ -4,36 +4,46 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from gpuprof_nb._analysis.host.frames import CallTree
 from gpuprof_nb._analysis.host.outline import Branch, Outline
 from gpuprof_nb._analysis.host.times import costs_by_frame
+from gpuprof_nb._analysis.memory import Memory
 from gpuprof_nb._model import Profile, ProfilerError
-from gpuprof_nb._model.units import counted, duration, percent
+from gpuprof_nb._model.units import counted, percent
 from gpuprof_nb._views import colours
 from gpuprof_nb._views.timeline.figure import THEME, as_plain
-from .scene import MEASURES, FlameScene
+from .scene import MEASURES, FlameScene, amount
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 _LEAST_SHARE, _MOST_BOXES = 0.001, 1200
 _ROW_PIXELS, _MOST_ROWS = 20, 28
-_WORDS = {"gpu": "kernel time", "host": "host time", "idle": "idle time"}
+_WORDS = {
+    "gpu": "kernel time",
+    "host": "host time",
+    "idle": "idle time",
+    "memory": "memory at the peak",
+}
 
 
 def flame_figure(profile: Profile, by: str) -> Figure:
     from plotly.graph_objects import Figure
 
     if by not in MEASURES:
-        raise ProfilerError(f'A flame graph is by "gpu", "host" or "idle" time, not by {by!r}.')
+        raise ProfilerError(
+            f'A flame graph is by "gpu", "host" or "idle" time, or by "memory", not by {by!r}.'
+        )
     if not len(profile._frames):
         raise ProfilerError(
             "This profile has no Python stacks. Profile the code again, or for a trace of "
             "torch.profiler's, record it with with_stack=True."
         )
-    scene = FlameScene(Outline(CallTree(profile), costs_by_frame(profile), by_phase=False))
+    memory = Memory(profile)
+    scene = FlameScene(Outline(memory.tree, costs_by_frame(profile) | memory.costs, by_phase=False))
     if by not in scene.measures:
         needs = "kernels" if by == "gpu" else "host samples, which --host off leaves out"
+        if by == "memory":
+            needs = "--memory, and blocks that were live at the peak"
         if by == "idle" and len(profile._host):
             needs = "a device that idled, and a record of all its work"
         raise ProfilerError(f"No stack in this profile has any {_WORDS[by]}. That needs {needs}.")
@@ -98,5 +108,5 @@ def _hover(scene: FlameScene, box: Branch, label: str) -> str:
         if spent := box.costs[name]:
             share = percent(spent / scene.root.costs[name])
             count = f", {counted(box.costs['kernels'], 'kernel')}" if by == "gpu" else ""
-            lines.append(f"{_WORDS[by]} {duration(spent)} ({share}){count}")
+            lines.append(f"{_WORDS[by]} {amount(by, spent)} ({share}){count}")
     return "<br>".join(lines)

@@ -7,12 +7,17 @@ from typing import NamedTuple
 from gpuprof_nb._analysis.host.outline import Branch, Outline
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.stacks import FrameKind
+from gpuprof_nb._model.units import duration, in_bytes
 
-MEASURES = {"gpu": "gpu_ns", "host": "host_ns", "idle": "idle_ns"}
+MEASURES = {"gpu": "gpu_ns", "host": "host_ns", "idle": "idle_ns", "memory": "at_peak_bytes"}
 _NAME_WIDTH = 72
 # A function that takes this much of its caller's time adds a name and nothing else.
 _NEARLY_ALL = 0.9
 _LEAST_SHARE = 0.05
+
+
+def amount(by: str, cost: int) -> str:
+    return in_bytes(cost) if by == "memory" else duration(cost)
 
 
 class CallRow(NamedTuple):

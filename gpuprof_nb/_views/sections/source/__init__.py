@@ -11,6 +11,7 @@ import numpy as np
 
 from gpuprof_nb._model import Profile, Source, Table
 from gpuprof_nb._model.device import device_word
+from gpuprof_nb._model.groups import sum_by
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.stacks import CompileKind
 from gpuprof_nb._model.table_display import aligned
@@ -21,7 +22,7 @@ from .cost import Cost
 from .expansion import Expansion, Reached
 
 _UNFOLDED_LINES = 20
-_COSTLY_LINES = 30
+_COSTLY_LINES, _LARGEST_LINES = 30, 8
 _INNER_LINES = 3
 _LINES_WITH_INNER = 8
 _WIDTH, _TEXT_WIDTH = 160, 52
@@ -51,8 +52,9 @@ class AnnotatedSource(Section, place=20):
             reached = Expansion(report.by_phase).of
         else:
             reached = partial(_inner_lines, profile._source, report.sites)
+        lines = _with_memory(report.lines, report.memory.lines)
         rows = annotate(
-            profile._source, report.lines, lambda line: reached(line) + _compiled(report, line)
+            profile._source, lines, lambda line: reached(line) + _compiled(report, line)
         )
         return cls(rows, device_word(profile.devices)) if rows else None
 
@@ -102,6 +104,9 @@ def annotate(
         return []
     costliest = [line for line in lines["line"][_costliest_first(lines)].tolist() if line]
     kept = _unfolded(numbers, costliest[:_COSTLY_LINES])
+    if "at_peak_bytes" in lines:
+        largest = np.argsort(-lines["at_peak_bytes"], kind="stable")[:_LARGEST_LINES]
+        kept |= set(lines["line"][largest[lines["at_peak_bytes"][largest] > 0]].tolist())
     inner = {line: reached(line) for line in costliest[:_LINES_WITH_INNER]} if reached else {}
 
     def cost(group: list[int]) -> Cost:
@@ -123,11 +128,27 @@ def annotate(
                 rows.append(SourceRow("inner", "", words, each.cost, each.leads_to))
     if 0 in row_of:
         unplaced = cost([0])
-        if unplaced.kernels or unplaced.transfers or unplaced.wait_ns:
+        if unplaced.kernels or unplaced.transfers or unplaced.wait_ns or unplaced.allocated_bytes:
             rows.append(SourceRow("remark", "", "(work with no line)", unplaced))
         elif unplaced.share_of(cost([*row_of])) >= _LEAST_UNPLACED:
             rows.append(SourceRow("remark", "", "(other threads, and time with no line)", unplaced))
     return rows
+
+
+def _with_memory(lines: Table, memory: Table) -> Table:
+    """The costs of both. A line may allocate between two samples, and launch nothing."""
+    if not len(memory):
+        return lines
+    numbers = np.union1d(lines["line"], memory["line"])
+    costs = {
+        name: sum_by(
+            np.searchsorted(numbers, each["line"]), np.ma.filled(each[name], 0), len(numbers)
+        )
+        for each in (lines, memory)
+        for name in Cost.__dataclass_fields__
+        if name in each
+    }
+    return Table({"line": numbers, **costs})
 
 
 def _costliest_first(lines: Table) -> list[int]:

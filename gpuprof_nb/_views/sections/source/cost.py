@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuprof_nb._model import Table
-from gpuprof_nb._model.units import SEPARATOR, counted, duration, replay_mark
+from gpuprof_nb._model.units import SEPARATOR, counted, duration, in_bytes, replay_mark
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,9 @@ class Cost:
     replayed: int = 0
     host_ns: int = 0
     idle_ns: int = 0
+    allocated_bytes: int = 0
+    at_peak_bytes: int = 0
+    kept_bytes: int = 0
 
     @classmethod
     def of(cls, table: Table, rows: list[int]) -> "Cost":
@@ -38,9 +41,10 @@ class Cost:
         return self.device_ns, self.wait_ns, self.idle_ns
 
     def share_of(self, whole: "Cost") -> float:
-        """Of the device's time or of the host's, whichever is the larger."""
+        """Of the device's time, the host's or the peak of memory, whichever is the largest."""
         on_host = max(self.host_ns, self.wait_ns) / max(whole.host_ns, whole.wait_ns, 1)
-        return max(self.device_ns / max(whole.device_ns, 1), on_host)
+        in_memory = self.at_peak_bytes / max(whole.at_peak_bytes, 1)
+        return max(self.device_ns / max(whole.device_ns, 1), on_host, in_memory)
 
     def __str__(self) -> str:
         parts = []
@@ -55,4 +59,7 @@ class Cost:
         if self.host_ns:
             idle = f", idle {duration(self.idle_ns)}" if self.idle_ns else ""
             parts.append(f"host {duration(self.host_ns)}{idle}")
-        return SEPARATOR.join(parts)
+        sizes = self.allocated_bytes, self.at_peak_bytes, self.kept_bytes
+        words = zip(sizes, ("allocated", "at peak", "kept"), strict=True)
+        parts.append(", ".join(f"{in_bytes(size)} {word}" for size, word in words if size))
+        return SEPARATOR.join(filter(None, parts))

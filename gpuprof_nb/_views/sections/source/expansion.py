@@ -1,6 +1,7 @@
 """What a line of the cell hides: its phases, the user's functions and the costliest path."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from gpuprof_nb._analysis.host.outline import Branch, Outline
@@ -49,7 +50,7 @@ class Expansion:
         costliest = max(shown, key=self._share, default=None)
         has_phases = any(child.phase for child in shown)
         for child in shown:
-            cost = Cost.among(child.costs)
+            cost = replace(Cost.among(child.costs), allocated_bytes=0, kept_bytes=0)
             yield Reached(depth, self._label(child, has_phases), cost, f"within {child.frame}")
             yield from self._beneath(child, depth + 1, deepest, opens and child is costliest)
 
@@ -128,4 +129,4 @@ def _has_nearly_all(part: Branch, whole: Branch) -> bool:
 
 
 def _is_on_device(branch: Branch) -> bool:
-    return any(branch.costs[name] for name in ("kernels", "transfers", "waits"))
+    return any(branch.costs[name] for name in ("kernels", "transfers", "waits", "at_peak_bytes"))

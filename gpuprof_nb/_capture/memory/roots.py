@@ -5,10 +5,11 @@ import sys
 from dataclasses import dataclass
 from types import ModuleType
 
+from gpuprof_nb._model.memory import FAILED_CALL, TRACEBACK
 from ..device_memory import extends, slot
 
-TRACEBACK = "the last error's traceback"
 MODULES = "imported modules"
+_REPLACE = "run 1/0 to replace it, then gc.collect()"
 _OUTPUT = re.compile(r"_{1,3}|_\d+")
 
 
@@ -31,7 +32,8 @@ class Roots:
     """Their entries are holders in their own right, so no other holder leads into them."""
 
 
-def find_roots() -> Roots:
+def find_roots(raised: BaseException | None = None) -> Roots:
+    """`raised` is an error that is on its way to becoming the last one."""
     modules = Modules(
         (name, slot(ModuleType, "__dict__", module))
         for name, module in list(sys.modules.items())
@@ -49,7 +51,8 @@ def find_roots() -> Roots:
     error = [getattr(sys, name, None) for name in ("last_traceback", "last_value")]
     holders = [
         *_variables(dict(variables), dict(outputs)),
-        Root([TRACEBACK], error, "run 1/0 to replace it, then gc.collect()"),
+        Root([TRACEBACK], error, _REPLACE),
+        Root([FAILED_CALL], raised, _REPLACE),
         Root([MODULES], modules),
     ]
     return Roots(holders, namespaces)

@@ -129,7 +129,7 @@ def test_an_interrupted_survey_keeps_nothing_alive(notebook, monkeypatch):
         raise KeyboardInterrupt
 
     notebook.run("x = [buffer(100)]")
-    monkeypatch.setattr("gpuprof_nb._capture.holders.shares.written", interrupt)
+    monkeypatch.setattr("gpuprof_nb._capture.memory.shares.written", interrupt)
     with pytest.raises(KeyboardInterrupt) as kept:
         gp.memory()
     gc.collect()

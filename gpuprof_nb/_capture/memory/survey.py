@@ -1,10 +1,8 @@
 """The table of holders, with rows for the memory that no object explains."""
 
 import gc
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import fields, replace
 
 import numpy as np
@@ -13,23 +11,19 @@ from gpuprof_nb._model import Table, Text
 from gpuprof_nb._model.table import Column, where_known
 from gpuprof_nb._model.table_display import Preview, preview_rows
 from gpuprof_nb._model.units import counted, quantity
-from ..backends.opencl.buffers import OpenclMemory
-from ..device_memory import Block, MemoryReader, Pool
-from ..frameworks.cupy.memory import CupyMemory
-from ..frameworks.jax.memory import JaxMemory
-from ..frameworks.pytorch.memory import TorchMemory
+from ..device_memory import Block
+from .readers import Readers
 from .references import References
 from .roots import find_roots
-from .shares import Row, holder_rows
-
-_READERS: tuple[type[MemoryReader], ...] = (TorchMemory, CupyMemory, JaxMemory, OpenclMemory)
+from .shares import Row, Shares, shares_of
 
 
 class Holders(Table):
     """Shows its sizes as people read them, and its notes."""
 
     def __init__(self, rows: list[Row], remarks: list[str]) -> None:
-        super().__init__({field.name: _column(rows, field.name) for field in fields(Row)})
+        names = [field.name for field in fields(Row) if field.name != "entries"]
+        super().__init__({name: _column(rows, name) for name in names})
         self._remarks = remarks
 
     def _preview(self) -> Preview:
@@ -42,46 +36,32 @@ class Holders(Table):
         return replace(Preview.of(cells, len(self)), left=left, size=" ".join(self._remarks))
 
 
-def survey() -> Holders:
-    failures: dict[str, str] = {}
-    readers = []
-    for kind in _READERS:
-        if sys.modules.get(kind.module):
-            with _noting(failures, kind.name):
-                readers.append(kind())
-    references, roots, collects = References(readers), find_roots(), gc.isenabled()
+def find_holders(readers: Readers, raised: BaseException | None = None) -> Shares:
+    references, roots, collects = References(readers.all), find_roots(raised), gc.isenabled()
     gc.disable()
     try:
-        rows = holder_rows(references, roots)
+        return shares_of(references, roots)
     finally:
+        readers.failures = references.failures | readers.failures
         references.release()
         for root in roots.holders:
             root.value = None
         if collects:
             gc.enable()
 
-    pools: list[Pool] = []
-    for reader in readers:
-        with _noting(failures, reader.name):
-            pools += reader.pools()
-    blocks = references.blocks.values()
+
+def survey() -> Holders:
+    shares = find_holders(readers := Readers())
+    rows = [*shares.rows, *_pool_rows(readers, shares.blocks)]
     remarks = [
-        _summary(rows, blocks),
-        *(note for reader in readers for note in reader.notes()),
+        _summary(shares.rows, shares.blocks),
+        *(note for reader in readers.all for note in reader.notes()),
         *(
             f"Some of {name}'s memory could not be read ({error})."
-            for name, error in (references.failures | failures).items()
+            for name, error in readers.failures.items()
         ),
     ]
-    return Holders([*rows, *_pool_rows(pools, blocks)], remarks)
-
-
-@contextmanager
-def _noting(failures: dict[str, str], framework: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        failures.setdefault(framework, f"{type(error).__name__}: {error}")
+    return Holders(rows, remarks)
 
 
 def _summary(rows: list[Row], blocks: Iterable[Block]) -> str:
@@ -95,7 +75,8 @@ def _summary(rows: list[Row], blocks: Iterable[Block]) -> str:
     )
 
 
-def _pool_rows(pools: list[Pool], blocks: Iterable[Block]) -> Iterator[Row]:
+def _pool_rows(readers: Readers, blocks: Iterable[Block]) -> Iterator[Row]:
+    pools = readers.pools()
     named: Counter[str] = Counter()
     for block in blocks:
         named[block.device] += block.bytes
@@ -107,7 +88,7 @@ def _pool_rows(pools: list[Pool], blocks: Iterable[Block]) -> Iterator[Row]:
             if (cached := pool.reserved - pool.used) > 0:
                 name, holds = f"{pool.owner}'s cache", "free for its next allocations"
                 yield Row(name, cached, holds=holds, to_free=pool.to_free, device=device)
-        used = max(pool.device_used or 0 for pool in here)
+        used = max(map(readers.device_used, here))
         if (outside := used - sum(pool.reserved for pool in here)) > 0:
             holds = "other processes, contexts and libraries"
             yield Row("outside the pools", outside, holds=holds, device=device)

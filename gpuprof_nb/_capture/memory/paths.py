@@ -5,7 +5,8 @@ from contextlib import suppress
 from itertools import pairwise
 from types import CellType, FrameType, MemberDescriptorType, TracebackType
 
-from ..device_memory import GRAPH, attributes, extends, slot
+from gpuprof_nb._model.memory import GRAPH
+from ..device_memory import attributes, extends, slot
 from .references import References
 from .roots import Modules
 

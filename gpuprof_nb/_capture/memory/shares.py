@@ -1,16 +1,19 @@
 """Which blocks each holder reaches, which of them it alone keeps alive, and where they are."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
+from gpuprof_nb._model.memory import GRAPH, MODEL_ROLES
 from gpuprof_nb._model.units import listed
-from ..device_memory import GRAPH
+from ..device_memory import Block, extends
 from .paths import written
 from .references import References
 from .roots import Root, Roots
 
 _NOTABLE_SHARE = 0.1
 _NAMES = 3
+# Holders may see one block in several roles, of which the first here is the true one.
+_ROLES = (*MODEL_ROLES, GRAPH)
 
 
 @dataclass
@@ -23,10 +26,19 @@ class Row:
     shared_with: str = ""
     to_free: str = ""
     device: str = ""
+    entries: int = 0
+    """If `path` is a container, how many of its entries have some of the memory."""
 
 
-def holder_rows(references: References, roots: Roots) -> list[Row]:
+@dataclass(frozen=True)
+class Shares:
+    rows: list[Row]
     """Those whose deletion frees most come first."""
+    blocks: dict[Block, tuple[str, str]]
+    """The first of each block's holders, and its role."""
+
+
+def shares_of(references: References, roots: Roots) -> Shares:
     starts = references.follow(roots)
     trees = [
         _Tree(references, root, start)
@@ -37,8 +49,21 @@ def holder_rows(references: References, roots: Roots) -> list[Row]:
     for tree in trees:
         for block in tree.blocks:
             owners[block].append(tree.root.names[0])
-    rows = [tree.row({block: tuple(owners[block]) for block in tree.blocks}) for tree in trees]
-    return sorted(rows, key=lambda row: (-(row.freed_bytes or 0), -row.bytes, row.name))
+    rows = {tree: tree.row({each: tuple(owners[each]) for each in tree.blocks}) for tree in trees}
+    trees.sort(
+        key=lambda tree: (-(rows[tree].freed_bytes or 0), -rows[tree].bytes, rows[tree].name)
+    )
+    seen: dict[int, list[_Tree]] = defaultdict(list)
+    for tree in trees:
+        for block in tree.blocks:
+            seen[block].append(tree)
+
+    def described(block: int) -> tuple[str, str]:
+        roles = [tree.roles[block] for tree in seen[block]]
+        return rows[seen[block][0]].name, next((each for each in _ROLES if each in roles), roles[0])
+
+    blocks = {references.blocks[block]: described(block) for block in seen}
+    return Shares([rows[tree] for tree in trees], blocks)
 
 
 class _Tree:
@@ -46,13 +71,13 @@ class _Tree:
 
     def __init__(self, references: References, root: Root, start: int) -> None:
         self._references, self.root = references, root
-        self._order, self._parents, self._roles = [start], {start: start}, {start: "tensors"}
+        self._order, self._parents, self.roles = [start], {start: start}, {start: "tensors"}
         for parent in self._order:
             for child in references.children.get(parent, ()):
                 if child not in self._parents:
                     link = references.links.get((parent, child))
-                    role = self._roles[parent]
-                    self._roles[child] = link.role if link and link.role and role != GRAPH else role
+                    role = self.roles[parent]
+                    self.roles[child] = link.role if link and link.role and role != GRAPH else role
                     self._parents[child] = parent
                     self._order.append(child)
         known = references.blocks
@@ -70,25 +95,31 @@ class _Tree:
         total, freed = sum(self.blocks.values()), sum(own.values())
         telling = own if freed >= total * _NOTABLE_SHARE else self.blocks
         devices = {self._references.blocks[block].device for block in self.blocks}
+        chain, entries = self._chain(telling)
         return Row(
             *(", ".join(self.root.names), total, freed, self._holds(telling)),
-            path=written(self._references, name, self._chain(telling)),
+            path=written(self._references, name, chain),
             shared_with=listed(list(others), _NAMES),
             to_free=self.root.to_free,
             device=", ".join(sorted(devices)),
+            entries=entries,
         )
 
     def _holds(self, blocks: dict[int, int]) -> str:
         roles: Counter[str] = Counter()
         for block, size in blocks.items():
-            roles[self._roles[block]] += size
+            roles[self.roles[block]] += size
         least = roles.total() * _NOTABLE_SHARE
         return ", ".join(role for role, size in roles.most_common() if size >= least)
 
-    def _chain(self, blocks: dict[int, int]) -> list[int]:
-        """The references down to the deepest object that holds most of these bytes."""
+    def _chain(self, blocks: dict[int, int]) -> tuple[list[int], int]:
+        """The references down to the deepest object that holds most of these, and its entries."""
         sizes = Counter(blocks)
         for place in reversed(self._order[1:]):
             sizes[self._parents[place]] += sizes[place]
         total = sizes[self._order[0]]
-        return [place for place in self._order if 2 * sizes[place] > total]
+        chain = [place for place in self._order if 2 * sizes[place] > total]
+        kind = type(self._references.objects[chain[-1]])
+        if not any(extends(kind, container) for container in (list, tuple, dict, set, deque)):
+            return chain, 0
+        return chain, sum(sizes[each] > 0 for each in self._references.children[chain[-1]])

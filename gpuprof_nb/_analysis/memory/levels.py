@@ -1,0 +1,94 @@
+"""How much of one device's memory was in use at each moment, and which blocks were live."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gpuprof_nb._model import Array, Profile, Table
+from gpuprof_nb._model.groups import distinct_in
+
+Place = tuple[str, int]
+"""A back end, and a device's index there."""
+NEVER = np.iinfo(np.int64).max
+
+
+def places_in(*tables: Table) -> list[Place]:
+    found: set[Place] = set()
+    for table in filter(len, tables):
+        backends = table._text("backend")
+        for code in distinct_in(backends.codes).tolist():
+            devices = distinct_in(table["device"][backends.codes == code])
+            found |= {(backends.values[code], device) for device in devices.tolist()}
+    return sorted(found)
+
+
+def rows_on(table: Table, place: Place) -> Table:
+    is_there = table._text("backend").equals(place[0]) & (table["device"] == place[1])
+    return table if is_there.all() else table._take(is_there)
+
+
+class Levels:
+    """Each of `used` and `reserved` holds from its time until the next."""
+
+    def __init__(self, profile: Profile, place: Place) -> None:
+        self.place, self.blocks = place, rows_on(profile.allocations, place)
+        self.starts: Array = np.asarray(self.blocks["start_ns"])
+        self.ends: Array = np.ma.filled(self.blocks["end_ns"], NEVER)
+        self.bytes: Array = np.asarray(self.blocks["bytes"])
+        stated = rows_on(profile._memory_levels, place)
+        names = {
+            texts.values[code]
+            for texts in (each._text("allocator") for each in (self.blocks, stated))
+            for code in distinct_in(texts.codes).tolist()
+        }
+        series = [self._series(name, stated) for name in sorted(names)]
+        if len(series) == 1:
+            self.times, self.used, self.reserved = series[0]
+            return
+        times = np.concatenate([each[0] for each in series])
+        order = np.argsort(times, kind="stable")
+        self.times = times[order]
+        self.used, self.reserved = (
+            np.cumsum(np.concatenate([np.diff(each[n], prepend=0) for each in series])[order])
+            for n in (1, 2)
+        )
+
+    def _series(self, allocator: str, stated: Table) -> tuple[Array, Array, Array]:
+        """The driver has no totals of its own, so those of its blocks are added up."""
+        if (is_own := stated._text("allocator").equals(allocator)).any():
+            own = stated if is_own.all() else stated._take(is_own)
+            return own["time_ns"], own["used"], own["reserved"]
+        begun = self.blocks._text("allocator").equals(allocator)
+        ended = begun & (self.ends != NEVER)
+        times = np.append(self.ends[ended], self.starts[begun])
+        order = np.argsort(times, kind="stable")
+        used = np.cumsum(np.append(-self.bytes[ended], self.bytes[begun])[order])
+        return times[order], used, used
+
+    @cached_property
+    def peak(self) -> int:
+        return int(self.used.max())
+
+    @cached_property
+    def peak_ns(self) -> int:
+        """The first time that it was reached."""
+        return int(self.times[self.used.argmax()])
+
+    @cached_property
+    def at_peak(self) -> Array:
+        """Which blocks were live then."""
+        live: Array = (self.starts <= self.peak_ns) & (self.ends > self.peak_ns)
+        return live
+
+    @cached_property
+    def kept(self) -> Array:
+        """Likewise, at the end."""
+        live: Array = self.ends == NEVER
+        return live
+
+    def live_bytes(self, groups: Array, count: int, times: Array) -> Array:
+        """A row for each group of blocks, and a column for each of these rising times."""
+        changes = np.zeros((count, len(times) + 1), np.int64)
+        np.add.at(changes, (groups, np.searchsorted(times, self.starts)), self.bytes)
+        np.subtract.at(changes, (groups, np.searchsorted(times, self.ends)), self.bytes)
+        return np.cumsum(changes[:, :-1], axis=1)

@@ -1,1 +1,0 @@
-"""What holds device memory now: `gp.memory()`."""

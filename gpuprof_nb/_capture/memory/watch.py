@@ -1,0 +1,102 @@
+"""What a session learns of device memory from Python, beside the collectors' records."""
+
+import time
+from collections.abc import Iterator
+
+from gpuprof_nb._model import TABLES, Table
+from gpuprof_nb._model.memory import JAX
+from ..device_memory import Pool
+from ..frameworks.cupy.allocations import PoolListener
+from ..frameworks.pytorch.allocators import AllocatorListener
+from ..origin import Origin
+from .readers import Readers, place_of
+
+_MOST_HOLDERS = 10
+_NO_JAX_BLOCKS = (
+    "JAX does not report its allocations, so they have no lines and are not on the memory track. "
+    "Its totals and the holders of its arrays are known."
+)
+
+
+class MemoryWatch:
+    def __init__(self, *, records_blocks: bool) -> None:
+        self._records_blocks = records_blocks
+        self._listeners: list[AllocatorListener | PoolListener] = (
+            [AllocatorListener(), PoolListener()] if records_blocks else []
+        )
+        self._before = {pool[:2]: pool for pool in Readers().pools()}
+        self.tables: dict[str, Table] = {}
+        self.notes: list[str] = []
+
+    @property
+    def first_levels(self) -> list[tuple[str, str, int, int, int]]:
+        """Rows of `memory_levels` for the start, without their time."""
+        pools = [pool for pool in self._before.values() if pool.owner != JAX]
+        return [(pool.owner, *place_of(pool.device), pool.used, pool.reserved) for pool in pools]
+
+    def read_pools(self) -> None:
+        pools = Readers().pools()
+        self.tables["pools"] = TABLES["pools"].of_rows([*self._pool_rows(pools)])
+        if self._records_blocks and any(pool.owner == JAX for pool in pools):
+            self.notes = [_NO_JAX_BLOCKS]
+
+    def finish(self, error: BaseException | None, origin: Origin) -> None:
+        """It keeps nothing of the error, whose traceback holds the failed code's tensors."""
+        time_ns, refusal = time.monotonic_ns(), None
+        self.read_pools()
+        if error:
+            from .refusals import refusal_in
+
+            refusal = refusal_in(error, origin)
+        if refusal:
+            pools = self.tables["pools"]._rows()
+            own = [row for row in pools if row["allocator"] == refusal.allocator]
+            if refusal.device or not own:
+                place = place_of(refusal.device or refusal.allocator.lower())
+            else:
+                fullest = max(own, key=lambda row: int(row["used"]))
+                place = fullest["backend"], fullest["device"]
+            head = time_ns, refusal.line, refusal.place, refusal.allocator, *place
+            figures = map(refusal.figures.get, [*TABLES["refusals"].columns][len(head) :])
+            self.tables["refusals"] = TABLES["refusals"].of_rows([(*head, *figures)])
+        if refusal or self._records_blocks:
+            self._find_holders(error)
+
+    def stop(self) -> None:
+        for listener in self._listeners:
+            listener.stop()
+
+    def _pool_rows(self, pools: list[Pool]) -> Iterator[tuple[object, ...]]:
+        for pool in pools:
+            before = self._before.get(pool[:2], Pool(*pool[:2], 0, 0, peak=0, retries=0))
+            peak, retries = _peak_since(before, pool), pool.retries
+            if retries is not None and retries >= (before.retries or 0):
+                retries -= before.retries or 0
+            if pool.reserved or before.used or peak:
+                totals = before.used, pool.used, pool.reserved, peak, retries
+                yield pool.owner, *place_of(pool.device), *totals
+
+    def _find_holders(self, error: BaseException | None) -> None:
+        from .survey import find_holders
+
+        shares = find_holders(Readers(), error)
+        # A model frees nothing while its optimiser lives, but is a large holder all the same.
+        largest = sorted(shares.rows, key=lambda row: -row.bytes)[:_MOST_HOLDERS]
+        kept = shares.rows[:_MOST_HOLDERS]
+        kept += [row for row in largest if row not in kept]
+        self.tables["holders"] = TABLES["holders"].of_rows(
+            [[getattr(row, name) for name in TABLES["holders"].columns] for row in kept]
+        )
+        if self._records_blocks:
+            places = {name: place_of(name) for name in {block.device for block in shares.blocks}}
+            self.tables["held_blocks"] = TABLES["held_blocks"].of_rows(
+                [(*places[each.device], *each[1:], *held) for each, held in shares.blocks.items()]
+            )
+
+
+def _peak_since(before: Pool, now: Pool) -> int | None:
+    """One that has not risen may be from any earlier time, unless an end of the session has it."""
+    if now.peak is None or before.peak is None:
+        return None
+    has_it = now.peak == before.peak and now.peak in (before.used, now.used)
+    return now.peak if now.peak > before.peak or has_it else None

@@ -1,0 +1,11 @@
+"""The words in a profile's tables of memory."""
+
+TORCH, CUPY, JAX, CUDA, OPENCL = "PyTorch", "CuPy", "JAX", "CUDA", "OpenCL"
+"""The allocators. The fourth is the driver's, for what is in no pool."""
+
+PARAMETERS, GRADIENTS, OPTIMISER_STATE = MODEL_ROLES = "parameters", "gradients", "optimiser state"
+GRAPH = "autograd graph"
+"""The role of all that is reached through one, as its nodes have no names."""
+
+TRACEBACK, FAILED_CALL = "the last error's traceback", "the call that failed"
+"""Holders that are no variable."""
