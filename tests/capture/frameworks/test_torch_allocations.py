@@ -1,4 +1,4 @@
-"""`--memory` on real models. PyTorch's CPU allocator reports as CUDA's does while a profiler asks."""
+"""`--memory` on real models. Under a profiler, PyTorch's CPU allocator reports as CUDA's does."""
 
 import json
 

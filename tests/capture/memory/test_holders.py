@@ -28,7 +28,7 @@ def notebook(notebook):
 
 
 def in_use():
-    return sum({owner: size for _, owner, size in native.ask("opencl", "buffers")}.values())
+    return sum({owner: size for _, owner, size, _ in native.ask("opencl", "buffers")}.values())
 
 
 def test_views_and_other_names_count_once(notebook):

@@ -10,8 +10,8 @@ GIB, MIB = 2**30, 2**20
 TORCH = (
     "CUDA out of memory. Tried to allocate 256.00 MiB. GPU 3 has a total capacity of 2.00 GiB of "
     "which 512 bytes is free. 1.50 GiB allowed; Of the allocated memory 1.25 GiB is allocated by "
-    "PyTorch, with 2.00 MiB allocated in private pools (e.g., CUDA Graphs), and 4.00 KiB is reserved "
-    "by PyTorch but unallocated."
+    "PyTorch, with 2.00 MiB allocated in private pools (e.g., CUDA Graphs), and 4.00 KiB is "
+    "reserved by PyTorch but unallocated."
 )
 
 

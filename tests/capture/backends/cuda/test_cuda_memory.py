@@ -1,4 +1,4 @@
-"""Plain allocations and faults through the stand-in driver, with real and stand-in pools above it."""
+"""Plain allocations and faults through the stand-in driver, with pools above it."""
 
 import ctypes
 import sys
@@ -198,7 +198,7 @@ def test_a_fragmenting_loop_is_named_as_that(pytorch):
     ("earlier", "holder"),
     [
         ("def f():\n    x = make(600)\n    1 / 0\nf()", "the last error's traceback"),
-        ("make(600)", "Out["),
+        ("iter([make(600)])", "Out["),  # The stand-in device has no values to print.
     ],
 )
 def test_what_an_earlier_cell_left_is_named_first_and_frees_what_was_promised(
