@@ -36,6 +36,15 @@ def torch_profiler(*kinds: str, **options: Any) -> Iterator[FirstTable]:
 
 
 @contextmanager
+def with_history() -> Iterator[FirstTable]:
+    from torch.cuda import memory
+
+    memory._record_memory_history(stacks="python")
+    yield memory._snapshot
+    memory._record_memory_history(None)
+
+
+@contextmanager
 def proton(**options: Any) -> Iterator[FirstTable]:
     import triton.profiler
 
@@ -109,12 +118,15 @@ def loaded() -> Iterator[FirstTable]:
 OURS, LOADED, FLOOR = "gpuprof-nb", "gpuprof-nb, only loaded", "Floor"
 NO_SAMPLES, WITH_STACKS = "gpuprof-nb, --host off", "torch.profiler, with stacks"
 OPS, WITH_SHAPES = "gpuprof-nb, --ops", "torch.profiler, with stacks and shapes"
+MEMORY, HISTORY = "gpuprof-nb, --memory", "PyTorch's history, with Python stacks"
 PEER, CUDA_ONLY, PROTON = "torch.profiler", "torch.profiler, CUDA only", "Proton"
 TOOLS: dict[str, Callable[[], AbstractContextManager[FirstTable]]] = {
     "none": none,
     OURS: gpuprof,
     NO_SAMPLES: partial(gpuprof, host=False),
     OPS: partial(gpuprof, ops=True),
+    MEMORY: partial(gpuprof, memory=True),
+    HISTORY: with_history,
     PEER: partial(torch_profiler, "CPU", "CUDA"),
     WITH_STACKS: partial(torch_profiler, "CPU", "CUDA", with_stack=True),
     WITH_SHAPES: partial(torch_profiler, "CPU", "CUDA", with_stack=True, record_shapes=True),

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import torch
-from tools import LOADED, NO_SAMPLES, OPS, OURS, TOOLS, FirstTable, shell
+from tools import LOADED, MEMORY, NO_SAMPLES, OPS, OURS, TOOLS, FirstTable, shell
 
 LAUNCHES, THREADS, TOKENS, REPLAYS, GRAPH_KERNELS = 2000, 8, 4, 8, 1000
 PYTHON_STEPS = 100_000
@@ -105,7 +105,7 @@ def start(tool: str) -> FirstTable:
 
     shell()  # As in a notebook, the extension is loaded.
     # A session follows the lines of the file that starts it.
-    session = gp.Session(host=tool != NO_SAMPLES, ops=tool == OPS)
+    session = gp.Session(host=tool != NO_SAMPLES, ops=tool == OPS, memory=tool == MEMORY)
     _held.enter_context(session)
     return lambda: repr(session.profile)
 

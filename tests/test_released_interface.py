@@ -377,3 +377,29 @@ def test_the_host(tmp_path):
         assert bool(len(gp.load(tmp_path / "a.gpuprof").lines(host=True))) == is_sampled
     for host in (False, True, "2ms", timedelta(milliseconds=2)):
         gp.Session(host=host).close()
+
+
+def test_memory(tmp_path):
+    path = DATA / "version-3-memory.gpuprof"
+    profile = gp.load(path)
+    site = "correlation line inner_file inner_line stack"
+    assert has(
+        profile.allocations, f"start_ns end_ns bytes address allocator backend device {site}"
+    )
+    measures = "allocated_bytes at_peak_bytes kept_bytes"
+    assert has(profile.memory(), f"line source {measures} blocks")
+    assert has(profile.modules(), measures)
+    assert has(gp.memory(), "name bytes freed_bytes holds path shared_with to_free device")
+    assert has(gp.compare(path, path).memory, "kind source a_bytes b_bytes change")
+    assert profile.flame(by="memory").data
+    assert [(each.kind, each.at_stake_bytes) for each in profile.findings()] == [
+        ("out_of_memory", None)
+    ]
+    for table in ("allocations", "memory"):
+        profile.save(tmp_path / "t.csv", table=table)
+    assert {"memory", "memory_lines"} <= set(json.loads(gpuprof("show", path, "--json").stdout))
+    result = gpuprof("compare", path, path, "--memory-threshold", "0", "--json")
+    assert json.loads(result.stdout)["memory_threshold"]["exceeded"] is False
+    (tmp_path / "job.py").write_text("pass")
+    assert gpuprof("run", "--memory", "job.py", folder=tmp_path).returncode == 0
+    gp.Session(memory=True).close()

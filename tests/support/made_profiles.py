@@ -18,7 +18,7 @@ def table(kind, names, starts, ends, **columns):
 
     def column(name):
         if name in ("occupancy", "waves", "unit_fill", "stack") and name not in given:
-            return np.ma.masked_all(rows, empty[name].dtype)
+            return np.ma.array(np.zeros(rows, empty[name].dtype), mask=True)
         if empty[name].dtype != object:
             return np.broadcast_to(given.get(name, 0), rows).astype(empty[name].dtype)
         value = given.get(name, "")

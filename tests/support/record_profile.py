@@ -1,6 +1,7 @@
 """Records the sample of the current file format: python tests/support/record_profile.py OUTPUT
 
-It has every table. One GPU cannot collect all modes at once, so it joins three sessions.
+record_memory.py records the tables about memory, and this all the rest. One GPU cannot collect
+all modes at once, so it joins three sessions.
 """
 
 import sys

@@ -32,7 +32,10 @@ _MESSAGES = {
         r"Out of memory allocating [\d,]+ bytes \(allocated so far",
         {"requested": "allocating {}", "reserved": "so far: {}", "limit": "limit set to: {}"},
     ),
-    JAX: (r"RESOURCE_EXHAUSTED: .*(?i:out of memory)", {"requested": "to allocate {}"}),
+    JAX: (
+        r"RESOURCE_EXHAUSTED: .*(?i:out of memory|failed to allocate)",
+        {"requested": "to allocate (?:request for )?{}"},
+    ),
     OPENCL: (r"failed: (MEM_OBJECT_ALLOCATION_FAILURE|INVALID_BUFFER_SIZE)", {}),
 }
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gpuprof_nb._analysis.memory import Memory
 from gpuprof_nb._analysis.memory.totals import Totals, totals_of
 from gpuprof_nb._model import Profile, Table
 from gpuprof_nb._model.groups import sum_by
@@ -61,14 +60,15 @@ class MemoryUse(GridSection, place=51):
 
     @classmethod
     def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:
-        memory = report.memory if report else Memory(profile._with_events())
-        totals = [asdict(each) for each in totals_of(memory)]
+        if report is None:
+            return {"memory": [], "memory_lines": []}
+        totals = [asdict(each) for each in totals_of(report.memory)]
         return {
             "memory": [
                 dict(zip(("backend", "device"), each.pop("place"), strict=True)) | each
                 for each in totals
             ],
-            "memory_lines": memory.lines._rows(),
+            "memory_lines": report.memory.lines._rows(),
         }
 
 

@@ -41,6 +41,11 @@ TORCH = (
             "JAX",
             {"requested": 77},
         ),
+        (
+            "RESOURCE_EXHAUSTED: Failed to allocate request for 2.00GiB (2147483648B) on device 0",
+            "JAX",
+            {"requested": 2 * GIB},
+        ),
     ],
 )
 def test_each_allocators_figures_are_read(message, allocator, figures):

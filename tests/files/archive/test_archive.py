@@ -230,7 +230,7 @@ def test_a_part_that_was_written_but_not_synced_is_counted_once(work, tmp_path, 
 def test_the_sample_of_version_1_opens_whole():
     profile = gp.load(DATA / "version-1.gpuprof")
     rows = [len(getattr(profile, table)) for table in PUBLIC_TABLES]
-    assert rows == [30, 3, 36, 3, 11, 1184, 32]
+    assert rows == [30, 3, 36, 3, 11, 1184, 32, 0]
     assert profile.samples["count"].sum() == 51_853
     assert profile.lines()["kernels"].tolist() == [30, 0]
     assert "__sinf" in profile.hot_lines()["source"][0]

@@ -222,6 +222,7 @@ def test_table_positions_match_the_khronos_header():
 def test_programs_build_and_call_wide_built_ins_rightly_even_on_a_cpu_that_pocl_does_not_know(
     work, width
 ):
+    gp.devices()
     source = f"kernel void wave(global float{width}* x) {{ x[0] = sin(x[0]); }}"
     values = np.arange(width, dtype=np.float32)
     expected = np.sin(values)

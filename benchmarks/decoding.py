@@ -1,4 +1,6 @@
-"""What --ops costs on decoding, on an NVIDIA GPU: python benchmarks/operators.py [BUILD]
+"""What a flag costs on decoding, beside PyTorch's own way, on an NVIDIA GPU.
+
+    python benchmarks/decoding.py ops|memory [BUILD]
 
 BUILD is a folder in which another version is installed, to see whether the default has changed.
 """
@@ -9,10 +11,11 @@ from statistics import median
 
 import workloads as w
 from overhead import Paired, scaled
-from tools import OPS, OURS, WITH_SHAPES
+from tools import HISTORY, MEMORY, OPS, OURS, WITH_SHAPES
 from workers import Workers, print_table
 
 OTHER = "gpuprof-nb, the other version"
+FLAGS = {"ops": (OPS, WITH_SHAPES), "memory": (MEMORY, HISTORY)}
 SESSIONS, ROUNDS = 3, 6
 
 
@@ -23,9 +26,9 @@ def set_up(tool: str, build: str) -> None:
         w.decode()
 
 
-def main(build: str = "") -> None:
-    added = defaultdict(list)
-    with Workers([WITH_SHAPES, *["none", OURS, OPS, *[OTHER] * bool(build)] * 2]) as workers:
+def main(flag: str, build: str = "") -> None:
+    added, (ours, theirs) = defaultdict(list), FLAGS[flag]
+    with Workers([theirs, *["none", OURS, ours, *[OTHER] * bool(build)] * 2]) as workers:
         workers.prepare(set_up, build)
         paired = Paired(workers, w.decode, 2 * ROUNDS)
         for _ in range(SESSIONS):
@@ -34,15 +37,17 @@ def main(build: str = "") -> None:
                 added[tool] += values
             workers.prepare(w.end)
     print(f"Unprofiled, a token takes {paired.plain / w.TOKENS * 1e3:.1f} ms.\n")
-    peer = median(added[WITH_SHAPES])
+    peer = median(added[theirs])
     print_table(
-        ["Added by", "Decoding, %", "To torch.profiler"],
+        ["Added by", "Decoding, %", "To the peer"],
         (
             [tool, scaled(values, 100 / paired.plain, 1), f"{median(values) / peer:.2f}"]
             for tool, values in added.items()
             if tool != "none"
         ),
     )
+    extra = median(added[ours]) - median(added[OURS])
+    print(f"\nOn top of our default, the flag adds {extra / peer:.2f} of what the peer adds.")
 
 
 if __name__ == "__main__":
