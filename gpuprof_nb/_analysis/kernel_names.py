@@ -11,8 +11,14 @@ MATMUL = re.compile(
 )
 LIBRARY_KERNEL = re.compile(
     "|".join(each.pattern for each in (TORCH_KERNEL, INDUCTOR_KERNEL, XLA_KERNEL, CUPY_KERNEL))
-    + rf"|(?i:{MATMUL.pattern.removeprefix('(?i)')}|cudnn|miopen|nccl|flash::|fmha|\bcub::|thrust::"
-    r"|cufft|cusolver|cusparse)"
+    # People call their own kernels sgemm too, so cuBLAS's go by their chip or their tile.
+    + r"|\b(kepler|maxwell|volta|turing|ampere|magma|sm\d+)_\w*(gemm|conv)|gemm_(\d+x\d+|largek)"
+    r"|gemm(k1|SN)_|convolve_\w*gemm|gemv[2xNT]|^Cijk_|gemm_fusion|softmax_warp_(for|back)ward"
+    r"|grad_alg\d_engine|nvjet|cutlass|xmma|cublas|cudnn|miopen|MIOpen|nccl|fmha|cufft|cusolver"
+    r"|cusparse|\b(flash|pytorch_flash|cub|thrust|fbgemm_gpu|vllm|transformer_engine)::"
 )
-"""Its caller cannot change its launch shape or its code."""
+"""Its caller cannot change its launch shape or its code. The collectors use it too, so but for \\d
+it keeps to POSIX's syntax."""
 ELEMENTWISE = re.compile(r"elementwise_kernel|^cupy_(?!sum|max|min|mean|prod|arg|scan|take)\w+__")
+TILED = re.compile(r"gemm|matmul|nvjet|cutlass|xmma|conv|flash|fmha|attn|^Cijk", re.IGNORECASE)
+"""These keep many values in registers on purpose, and hide latency without many warps."""

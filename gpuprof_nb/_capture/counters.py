@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from gpuprof_nb._analysis.kernel_names import LIBRARY_KERNEL
 from gpuprof_nb._model import ProfilerError
 from gpuprof_nb._model.errors import suggestion
 from gpuprof_nb._model.progress import progress_bar
@@ -22,17 +23,21 @@ class CounterSetup:
         self.notes: list[str] = []
         self._done = threading.Event()
         self._progress: threading.Thread | None = None
-        self.counters: dict[str, list[Counter]] = {}
+        self._plain: dict[str, list[Counter]] = {}
+        self._detailed: dict[str, list[Counter]] = {}
         if options.counters:
             self._choose(options.counters)
 
+    @property
+    def counters(self) -> dict[str, list[Counter]]:
+        """All that any launch may get, by back end."""
+        return {name: own + self._detailed.get(name, []) for name, own in self._plain.items()}
+
     def native_options(self) -> dict[str, Any]:
         options: dict[str, Any] = {
-            "counters": [
-                f"{backend} {name}"
-                for backend, chosen in self.counters.items()
-                for name in reads_of(chosen)
-            ],
+            "counters": _reads(self._plain),
+            "detailed_counters": _reads(self._detailed),
+            "library_kernels": LIBRARY_KERNEL.pattern.replace(r"\d", "[0-9]"),
             "counted_launches": self._options.counted_launches,
         }
         if self.counters and (kernels := self._options.kernels):
@@ -65,7 +70,10 @@ class CounterSetup:
             known.update(name for name in names if found[name])
             chosen = {counter.name: counter for each in found.values() for counter in each}
             if chosen:
-                self.counters[backend.name] = list(chosen.values())
+                self._plain[backend.name] = list(chosen.values())
+            if found.get("default"):
+                more = backend.detailed_counters()
+                self._detailed[backend.name] = [each for each in more if each.name not in chosen]
         # A name may belong to a back end that could not be asked.
         for name in () if self.notes else [name for name in names if name not in known]:
             if name not in SETS:
@@ -91,3 +99,7 @@ class CounterSetup:
         with progress_bar(bar_format=form) as line:
             while not self._done.wait(0.25):
                 line.update(native.call_for("int64_t", "session_progress", session) - line.n)
+
+
+def _reads(counters: dict[str, list[Counter]]) -> list[str]:
+    return [f"{backend} {name}" for backend, own in counters.items() for name in reads_of(own)]

@@ -94,8 +94,16 @@ class Profile(Tables):
 
     # These methods are the one permitted way up to the other layers, so they import inside.
 
-    def summary(self) -> Table:
-        """One row per kernel name, the longest total first."""
+    def summary(self, configs: bool = False) -> Table:
+        """One row per kernel name, the longest total first.
+
+        With `configs`, a name has a row for each binary and launch shape.
+        """
+        from gpuprof_nb._analysis.configurations import Configurations
+
+        return Configurations(self.kernels).summary() if configs else self._by_name()
+
+    def _by_name(self) -> Table:
         from gpuprof_nb._analysis.summary import summarise
 
         return summarise(self.kernels)

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from gpuprof_nb._analysis.activity import Usage
+from gpuprof_nb._analysis.bottlenecks import Bottlenecks
 from gpuprof_nb._analysis.compilations import Compiled, compiled_in
 from gpuprof_nb._analysis.findings import Diagnosis
 from gpuprof_nb._analysis.host.outline import Outline
@@ -33,6 +34,10 @@ class Report:
     @cached_property
     def model(self) -> ModelTimes:
         return ModelTimes(self.profile, self.memory)
+
+    @cached_property
+    def bottlenecks(self) -> Bottlenecks:
+        return Bottlenecks(self.profile)
 
     @cached_property
     def compiled(self) -> list[Compiled]:

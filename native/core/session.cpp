@@ -37,8 +37,8 @@ Session::Session(const gp_options& given) : options(given) {
     }
     auto counters = items_for(name, options.counters);
     if (counters.empty()) continue;
-    counter_plans[name] =
-        std::make_shared<CounterPlan>(counters, options.counted_launches, options.wants_kernel);
+    counter_plans[name] = std::make_shared<CounterPlan>(
+        counters, items_for(name, options.detailed_counters), options);
   }
 }
 

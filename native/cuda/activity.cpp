@@ -13,6 +13,7 @@
 #include "core/text.h"
 #include "cuda/graph_nodes.h"
 #include "cuda/libraries.h"
+#include "cuda/local_memory.h"
 #include "cuda/records.h"
 #include "cuda/shape.h"
 
@@ -100,7 +101,7 @@ class Decoder {
     work.name = kernel_name(record.name);
     work.registers = static_cast<int16_t>(record.registersPerThread);
     work.shared_bytes = record.staticSharedMemory + record.dynamicSharedMemory;
-    work.local_bytes = static_cast<int32_t>(record.localMemoryPerThread);
+    work.local_bytes = local_bytes(record);
     work.carveout = record.isSharedMemoryCarveoutRequested
                         ? static_cast<int8_t>(record.sharedMemoryCarveoutRequested)
                         : int8_t{GP_UNKNOWN};
@@ -134,8 +135,17 @@ class Decoder {
     return known->second;
   }
 
+  int32_t local_bytes(const KernelRecord& record) {
+    const std::tuple key(record.name, int{record.registersPerThread},
+                         int{record.staticSharedMemory});
+    auto [known, is_new] = local_bytes_.try_emplace(key, GP_UNKNOWN);
+    if (is_new && record.name) known->second = std::apply(local_memory::bytes_of, key);
+    return known->second;
+  }
+
   const int64_t base_ = correlation_base("cuda"), clock_offset_ = per_process<State>().clock_offset;
   std::unordered_map<const char*, gp_text> names_;
+  std::map<std::tuple<const char*, int, int>, int32_t> local_bytes_;
 };
 
 void CUPTIAPI lend_buffer(uint8_t** buffer, size_t* size, size_t* most_records) {

@@ -1,6 +1,7 @@
 #include "cuda/launch_request.h"
 
 #include "core/backend.h"
+#include "core/hot.h"
 #include "core/text.h"
 #include "cuda/libraries.h"
 #include "cuda/shape.h"
@@ -21,50 +22,63 @@ LaunchRequest request_for(const Shape& shape, CUfunction function, const CUpti_C
   return {kernel, function, shape.hStream, contains(call.functionName, "_ptsz")};
 }
 
-}  // namespace
-
-std::optional<LaunchRequest> LaunchRequest::of(CUpti_CallbackId id,
-                                               const CUpti_CallbackData& call) {
-  switch (id) {
-    // The arguments of these four begin alike.
-    case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel:
-    case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz:
-    case CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel:
-    case CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz: {
-      auto* given = static_cast<const cuLaunchCooperativeKernel_params*>(call.functionParams);
-      return request_for(*given, given->f, call);
-    }
-    case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx:
-    case CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz: {
-      auto* given = static_cast<const cuLaunchKernelEx_params*>(call.functionParams);
-      if (!given->config) return std::nullopt;
-      return request_for(*given->config, given->f, call);
-    }
-    default:
-      return std::nullopt;
-  }
+// The arguments of these four begin alike.
+bool takes_shape(CUpti_CallbackId id) {
+  return id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel ||
+         id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz ||
+         id == CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel ||
+         id == CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz;
 }
 
-gp_kernel LaunchRequest::record(CUcontext context) const {
+bool takes_config(CUpti_CallbackId id) {
+  return id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx ||
+         id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz;
+}
+
+using ByShape = const cuLaunchCooperativeKernel_params*;
+using ByConfig = const cuLaunchKernelEx_params*;
+
+}  // namespace
+
+Resources Resources::of(CUfunction function, int device) {
   // The handle is a CUfunction or a CUkernel, and nothing says which.
   auto attribute = [&](CUfunction_attribute which) {
     int value = GP_UNKNOWN;
     if (GP_TRY_CU(cuFuncGetAttribute, &value, which, function) != CUDA_SUCCESS) {
-      auto handle = reinterpret_cast<CUkernel>(function);
-      GP_TRY_CU(cuKernelGetAttribute, &value, which, handle, kernel.device);
+      GP_TRY_CU(cuKernelGetAttribute, &value, which, reinterpret_cast<CUkernel>(function), device);
     }
     return value;
   };
   constexpr int kFewestRegisters = 16;
+  const int registers = attribute(CU_FUNC_ATTRIBUTE_NUM_REGS);
+  return {registers < 0 ? GP_UNKNOWN : std::max(registers, kFewestRegisters),
+          attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+          attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
+          attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)};
+}
+
+GP_HOT CUfunction function_of(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  if (takes_shape(id)) return static_cast<ByShape>(call.functionParams)->f;
+  return takes_config(id) ? static_cast<ByConfig>(call.functionParams)->f : nullptr;
+}
+
+std::optional<LaunchRequest> LaunchRequest::of(CUpti_CallbackId id,
+                                               const CUpti_CallbackData& call) {
+  CUfunction function = function_of(id, call);
+  if (takes_shape(id))
+    return request_for(*static_cast<ByShape>(call.functionParams), function, call);
+  auto* config = takes_config(id) ? static_cast<ByConfig>(call.functionParams)->config : nullptr;
+  return config ? std::optional(request_for(*config, function, call)) : std::nullopt;
+}
+
+gp_kernel LaunchRequest::record(CUcontext context) const {
+  const auto [registers, static_bytes, local_bytes, carveout] =
+      Resources::of(function, kernel.device);
   gp_kernel whole = kernel;
-  int registers = attribute(CU_FUNC_ATTRIBUTE_NUM_REGS);
-  int static_bytes = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-  whole.registers =
-      static_cast<int16_t>(registers < 0 ? GP_UNKNOWN : std::max(registers, kFewestRegisters));
+  whole.registers = static_cast<int16_t>(registers);
   whole.shared_bytes = static_bytes < 0 ? GP_UNKNOWN : kernel.shared_bytes + static_bytes;
-  whole.local_bytes = attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
-  whole.carveout =
-      static_cast<int8_t>(attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT));
+  whole.local_bytes = local_bytes;
+  whole.carveout = static_cast<int8_t>(carveout);
   uint32_t stream_id = 0;
   GP_TRY_CUPTI(cuptiGetStreamIdEx, context, stream, per_thread_stream, &stream_id);
   whole.stream = static_cast<int32_t>(stream_id);

@@ -9,6 +9,16 @@
 
 namespace gp::cuda {
 
+// What the driver says of a function, as a kernel's record would. Each may be GP_UNKNOWN.
+struct Resources {
+  int registers, static_shared_bytes, local_bytes, carveout;
+
+  static Resources of(CUfunction function, int device);
+};
+
+// Null for the launch functions from before CUDA 4.
+CUfunction function_of(CUpti_CallbackId id, const CUpti_CallbackData& call);
+
 struct LaunchRequest {
   gp_kernel kernel;  // With no times, and only dynamic shared memory.
   CUfunction function;

@@ -109,6 +109,11 @@ std::string answer(const std::string& question) {
   if (is("cupti", 0)) return json::string(cupti_path());
   if (is("calls", 0)) return calls_json();
   if (is("counter", 2)) return counter_json(words[1], words[2]);
+  if (words.size() > 2 && words[0] == "passes") {
+    CounterHost host(CUPTI_PROFILER_TYPE_RANGE_PROFILER, words[1]);
+    host.select({words.begin() + 2, words.end()});
+    return std::to_string(host.passes());
+  }
   if (is("metrics", 1)) return metrics_json(words[1]);
   if (is("module", 2)) return modules::save(words[1], words[2]) ? "true" : "false";
   if (is("counters", 1)) {

@@ -8,19 +8,21 @@ namespace {
 // One more than is wanted, so that a stray kernel is noticed.
 constexpr uint32_t kRanges = 2;
 
-CounterHost host_for(CUcontext context, int device) {
+}  // namespace
+
+std::unique_ptr<CounterHost> host_for(CUcontext context, int device,
+                                      std::vector<std::string> names) {
   std::string chip = chip_name(device);
   GP_PARAMETERS(CUpti_Profiler_GetCounterAvailability_Params, offered);
   offered.ctx = context;
   auto get = [&] { GP_CUPTI(cuptiProfilerGetCounterAvailability, &offered); };
-  return {CUPTI_PROFILER_TYPE_RANGE_PROFILER, chip, availability_image(offered, get)};
+  auto host = std::make_unique<CounterHost>(CUPTI_PROFILER_TYPE_RANGE_PROFILER, chip,
+                                            availability_image(offered, get));
+  host->select(std::move(names));
+  return host;
 }
 
-}  // namespace
-
-RangeProfiler::RangeProfiler(CUcontext context, int device, std::vector<std::string> names)
-    : host_(host_for(context, device)) {
-  host_.select(std::move(names));
+RangeProfiler::RangeProfiler(CUcontext context, CounterHost& host) : host_(host) {
   GP_PARAMETERS(CUpti_RangeProfiler_Enable_Params, enable);
   enable.ctx = context;
   GP_CUPTI(cuptiRangeProfilerEnable, &enable);

@@ -10,10 +10,16 @@
 
 namespace gp::cuda {
 
+// Throws if the device cannot collect one of the names.
+std::unique_ptr<CounterHost> host_for(CUcontext context, int device,
+                                      std::vector<std::string> names);
+
+// A context has one at a time.
 class RangeProfiler {
  public:
-  RangeProfiler(CUcontext context, int device, std::vector<std::string> names);
+  RangeProfiler(CUcontext context, CounterHost& host);
 
+  bool uses(const CounterHost& host) const { return &host == &host_; }
   const std::vector<std::string>& names() const { return host_.names(); }
   size_t passes() { return host_.passes(); }
 
@@ -27,7 +33,7 @@ class RangeProfiler {
     void operator()(CUpti_RangeProfiler_Object* profiler) const;
   };
 
-  CounterHost host_;
+  CounterHost& host_;
   std::vector<uint8_t> data_;
   std::unique_ptr<CUpti_RangeProfiler_Object, Disable> profiler_;
 };

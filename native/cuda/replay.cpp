@@ -32,9 +32,9 @@ bool talks_to_peers(std::string name) {
 void Replay::serve(const Demand& demand) {
   Lock lock(mutex_);
   if (plan_ != demand.counters) {
-    profilers_.clear();
+    contexts_.clear();
     told_.clear();
-    failed_ = false;
+    failed_ = details_failed_ = false;
     plan_ = demand.counters;
   }
   counting_ = demand.counts() && !failed_;
@@ -42,7 +42,7 @@ void Replay::serve(const Demand& demand) {
 
 void Replay::forget(CUcontext context) {
   Lock lock(mutex_);
-  profilers_.erase(context);
+  contexts_.erase(context);
 }
 
 void Replay::tell(const std::string& sentence) {
@@ -55,14 +55,17 @@ bool Replay::begin_if_chosen(Part part, CUpti_CallbackId id, const CUpti_Callbac
   auto request = part == Part::kKernelLaunch ? LaunchRequest::of(id, call) : std::nullopt;
   auto plan = (Lock(mutex_), plan_);
   bool replayable = request && !launches_.capturing();
-  if (!plan || (replayable && !plan->choose(request->kernel))) return false;
+  if (!plan || (replayable && !plan->choose(request->kernel, request->function))) return false;
 
   Run run{std::unique_lock(mutex_), nullptr, {}};
   if (!counting_ || plan != plan_) return false;
   if (!replayable) {
     tell(
         "Kernels in CUDA graphs cannot be replayed, so they have no counters. Run the code once "
-        "without graphs to measure them.");
+        "without graphs to measure them: in PyTorch, compile with mode=\"default\" or "
+        "\"max-autotune-no-cudagraphs\", and for JAX set "
+        "XLA_FLAGS=--xla_gpu_enable_command_buffer= "
+        "before importing it.");
     return false;
   }
   if (std::string name = text_value(request->kernel.name); talks_to_peers(name)) {
@@ -83,18 +86,43 @@ bool Replay::begin_if_chosen(Part part, CUpti_CallbackId id, const CUpti_Callbac
   return true;
 }
 
+RangeProfiler& Replay::profiler_for(CUcontext context, int device, bool is_detailed) {
+  Context& own = contexts_[context];
+  auto& host = is_detailed ? own.detailed : own.plain;
+  if (!host) {
+    std::vector<std::string> names = plan_->names;
+    auto add = [&](const std::string& name) {
+      if (std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
+    };
+    add(kDuration);
+    if (is_detailed) std::for_each(plan_->details.begin(), plan_->details.end(), add);
+    own.profiler.reset();
+    host = host_for(context, device, std::move(names));
+  }
+  if (!own.profiler || !own.profiler->uses(*host)) own.profiler.emplace(context, *host);
+  return *own.profiler;
+}
+
 void Replay::start(Run& run, const LaunchRequest& request, CUcontext context) {
   hold_.emplace(launches_, Launches::kAsLongAsItTakes);
   GP_CU(cuCtxSynchronize);
   // The counters give this launch's record, so the trace must not give another.
   activity::set_enabled(false);
 
-  std::vector<std::string> names = plan_->names;
-  if (std::count(names.begin(), names.end(), kDuration) == 0) names.push_back(kDuration);
-  run.profiler =
-      &profilers_.try_emplace(context, context, request.kernel.device, names).first->second;
   run.kernel = request.record(context);
-  run.profiler->start();
+  auto start_with = [&](bool is_detailed) {
+    run.profiler = &profiler_for(context, request.kernel.device, is_detailed);
+    run.profiler->start();
+    run.is_detailed = is_detailed;
+  };
+  if (details_failed_ || !plan_->wants_details(request.kernel.name)) return start_with(false);
+  try {
+    start_with(true);
+  } catch (const std::exception& error) {
+    details_failed_ = true;
+    start_with(false);
+    tell(explain_profiling_error("The counters that tell a kernel's bottlenecks apart", error));
+  }
 }
 
 void Replay::finish(bool launched) {
@@ -114,9 +142,17 @@ void Replay::finish(bool launched) {
     }
     size_t passes = run.profiler->passes();
     if (run.kernel.replayed) {
-      tell("Counters took " + std::to_string(passes) + (passes == 1 ? " pass" : " passes") +
-           " for each measured launch. Replay stretches the timeline and disturbs the kernels " +
-           "that follow, so judge times from a run without --counters.");
+      const std::string took = std::to_string(passes) + (passes == 1 ? " pass" : " passes");
+      const bool is_first = told_.insert("replay").second;
+      const char* which = plan_->details.empty() || details_failed_ ? ""
+                          : run.is_detailed ? " of a kernel that is no library's"
+                                            : " of a library's kernel";
+      if (told_.insert(took).second) {
+        note("Counters took " + took + " for each measured launch" + which + "." +
+             (is_first ? " Replay stretches the timeline and disturbs the kernels that follow, so "
+                         "judge times from a run without --counters."
+                       : ""));
+      }
     }
   } catch (const std::exception& error) {
     tell(explain_profiling_error("Some counters", error));

@@ -32,8 +32,17 @@ class Replay {
     std::unique_lock<std::mutex> lock;
     RangeProfiler* profiler;
     gp_kernel kernel;
+    bool is_detailed = false;
   };
 
+  // Hosts are slow to make, so they outlast the profiler, which is made anew to change between
+  // them.
+  struct Context {
+    std::unique_ptr<CounterHost> plain, detailed;
+    std::optional<RangeProfiler> profiler;
+  };
+
+  RangeProfiler& profiler_for(CUcontext context, int device, bool is_detailed);
   bool begin_if_chosen(Part part, CUpti_CallbackId id, const CUpti_CallbackData& call);
   void start(Run& run, const LaunchRequest& request, CUcontext context);
   void end_run();
@@ -43,8 +52,8 @@ class Replay {
   std::atomic<bool> counting_{false};
   std::mutex mutex_;
   std::shared_ptr<CounterPlan> plan_;
-  bool failed_ = false;
-  std::map<CUcontext, RangeProfiler> profilers_;
+  bool failed_ = false, details_failed_ = false;
+  std::map<CUcontext, Context> contexts_;
   std::optional<Launches::Hold> hold_;
   std::optional<Run> run_;
   std::set<std::string> told_;

@@ -11,6 +11,7 @@
 #include "cuda/functions.h"
 #include "cuda/graph_nodes.h"
 #include "cuda/libraries.h"
+#include "cuda/local_memory.h"
 #include "cuda/memory_calls.h"
 #include "cuda/modules.h"
 #include "python/sites.h"
@@ -225,6 +226,7 @@ GP_HOT void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id
   emit(gp_call{entry->start_ns, std::max(end_ns, entry->start_ns),
                correlation_base_ + call.correlationId, list[id].text, site, open_calls.thread,
                role});
+  if (part == Part::kKernelLaunch && succeeded) local_memory::launched(id, call);
 }
 
 }  // namespace gp::cuda

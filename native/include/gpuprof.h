@@ -192,9 +192,12 @@ int gp_loaded_libraries(const char* prefix, const char** answer);
 typedef int (*gp_kernel_filter)(const char* name);
 
 typedef struct {
-  const char* backends;      // Names, each followed by "\n", as in every list below.
-  const char* calls;         // Functions to record beside launches and waits. "*" is all of them.
-  const char* counters;      // Each as "BACKEND NAME".
+  const char* backends;  // Names, each followed by "\n", as in every list below.
+  const char* calls;     // Functions to record beside launches and waits. "*" is all of them.
+  const char* counters;  // Each as "BACKEND NAME".
+  // Likewise, those to add for kernels whose name this POSIX extended expression does not find.
+  const char* detailed_counters;
+  const char* library_kernels;
   const char* pc_intervals;  // Each as "BACKEND INTERVAL", in that back end's unit.
   // Whether to measure the kernels of this name; asked once for each name. NULL means all.
   gp_kernel_filter wants_kernel;

@@ -1,35 +1,27 @@
 """What holds single kernels back. A kernel gets the first finding that fits it."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
-from gpuprof_nb._model import Array, Device, Profile, Table
+from gpuprof_nb._model import Array, Device, Table
 from gpuprof_nb._model.units import counted, percent
 from ..activity import Usage
-from ..counters import columns_by_name, counters_by_name, limit_by_name
+from ..counters import columns_by_name, limit_by_name
 from ..host.frames import CallTree
-from ..kernel_names import ELEMENTWISE, LIBRARY_KERNEL
+from ..kernel_names import ELEMENTWISE, LIBRARY_KERNEL, TILED
 from ..occupancy.launches import block_counts, rows_on
 from ..prediction.fix import Fix
+from .bottlenecks import counter_findings, stall_findings
 from .finding import Focused
 from .kernel_runs import KernelRuns
 from .libraries import library_findings
 from .matmuls import matmul_findings
 from .setting import Setting
 
-# These keep many values in registers on purpose, and hide latency without many warps.
-_TILED = re.compile(r"gemm|matmul|nvjet|cutlass|xmma|conv|flash|fmha|attn|^Cijk", re.IGNORECASE)
 # A shorter kernel's time is mostly that of starting it, whatever its shape.
 _LONG_NS = 20_000
 _LOW_OCCUPANCY, _ENOUGH_OCCUPANCY = 0.2, 0.5
-_SATURATED = 60
-_BOUNDS = {
-    "memory": "Move fewer bytes: fuse it with its neighbours, use a narrower type, or reuse data "
-    "from shared memory.",
-    "compute": "Do less arithmetic, or cheaper: a narrower type, tensor cores, or fast math.",
-}
 
 
 def kernel_findings(usage: Usage, tree: CallTree, setting: Setting) -> Iterator[Focused]:
@@ -49,7 +41,9 @@ def kernel_findings(usage: Usage, tree: CallTree, setting: Setting) -> Iterator[
     for device, on_device in devices:
         yield from _small_grids(kernels, device, on_device)
     if len(profile.counters):
-        yield from _bounds(kernels, profile, fusable, setting)
+        yield from counter_findings(kernels, profile, fusable, setting)
+    if len(profile.samples):
+        yield from stall_findings(kernels, profile)
     yield from _low_occupancy(kernels)
 
 
@@ -78,41 +72,11 @@ def _small_grids(kernels: KernelRuns, device: Device, on_device: Array) -> Itera
         )
 
 
-def _bounds(
-    kernels: KernelRuns, profile: Profile, fusable: Array, setting: Setting
-) -> Iterator[Focused]:
-    means = {counter.name: counter.means for counter in counters_by_name(profile)}
-    nothing = np.full(len(kernels.names.values), np.nan)
-    shares = {kind: means.get(f"{kind}_throughput", nothing) for kind in _BOUNDS}
-    highest = np.fmax(*shares.values())
-    for kind, advice in _BOUNDS.items():
-        bound = (shares[kind] >= _SATURATED) & (shares[kind] == highest)
-        rows = np.flatnonzero(
-            (kernels.open | (fusable & (kind == "memory"))) & bound[kernels.names.codes]
-        )
-        for name, own, where in kernels.costliest(rows, kernels.durations[rows]):
-            code = kernels.names.codes[own[0]]
-            measured = [
-                f"{percent(share[code] / 100)} of its {part} peak"
-                for part, share in shares.items()
-                if np.isfinite(share[code])
-            ]
-            yield Focused(
-                kind=f"{kind}_bound",
-                title=f"{name} is {kind}-bound",
-                evidence=f"{kernels.ran(own)}, with the device at {' and '.join(measured)}.",
-                advice=f"It only moves bytes, as its neighbours may. {setting.fusing()}"
-                if fusable[own[0]]
-                else advice,
-                **where,
-            )
-
-
 def _low_occupancy(kernels: KernelRuns) -> Iterator[Focused]:
     table: Table = kernels.table
     occupancy = np.ma.filled(table["occupancy"], 1)
     low = (occupancy < _LOW_OCCUPANCY) & (kernels.durations >= _LONG_NS) & kernels.open
-    rows = np.flatnonzero(low & ~table._named(_TILED))
+    rows = np.flatnonzero(low & ~table._named(TILED))
     stakes = kernels.durations[rows] * (1 - occupancy[rows] / _ENOUGH_OCCUPANCY)
     for name, own, where in kernels.costliest(rows, stakes):
         runs, code = table._take(own), kernels.names.codes[own[0]]

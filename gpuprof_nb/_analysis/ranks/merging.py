@@ -123,7 +123,7 @@ class MergedProfile(Profile):
     def ranks(self) -> Table:
         return rank_table(self._members, self._offsets)
 
-    def summary(self) -> Table:
+    def _by_name(self) -> Table:
         """One row per kernel name, over all ranks. The median is within 1%."""
         digests = [member.digest for member in self._members]
         return merged_summary([each.summary for each in digests], [each.sketch for each in digests])

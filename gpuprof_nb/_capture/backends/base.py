@@ -113,6 +113,10 @@ class Backend:
         """What its devices offer."""
         return []
 
+    def detailed_counters(self) -> list[Counter]:
+        """What the default set also measures on kernels that are no library's."""
+        return []
+
     def find_counters(self, name: str) -> list[Counter]:
         """What a set's or a counter's name stands for, or nothing if the name is unknown here."""
         return [found for found in self.counters() if name in (found.name, *found.sets)]

@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from gpuprof_nb._analysis.bottlenecks.metrics import RAW
+from gpuprof_nb._analysis.configurations import Configurations
 from gpuprof_nb._analysis.counters import columns_by_name, counters_by_name, limit_by_name
 from gpuprof_nb._analysis.occupancy.columns import bound_names
 from gpuprof_nb._analysis.roofline import PEAKS
+from gpuprof_nb._analysis.summary import summarise
 from gpuprof_nb._model import Array, Profile, Table
 from gpuprof_nb._model.names import clipped, short_names
 from gpuprof_nb._model.units import (
@@ -25,7 +28,7 @@ from gpuprof_nb._model.units import (
     quantity,
     replay_mark,
 )
-from ..colours import summary_colours
+from ..colours import kernel_colours, summary_colours
 from ..grid import Column, Grid, Label
 from ..report import Report
 from ..section import Blocks, Section
@@ -54,7 +57,7 @@ class Kernels(Section, place=50):
 
     @classmethod
     def of(cls, report: Report) -> "Kernels | None":
-        return _kernels(report.profile, report.summary) if len(report.summary) else None
+        return _kernels(report) if len(report.summary) else None
 
     @property
     def tab(self) -> str:
@@ -100,9 +103,22 @@ def kernel_labels(names: Iterable[str], colours: Iterable[str], among: Table) ->
     ]
 
 
-def more_kernels(rest: Table) -> str:
+def configuration_labels(split: Configurations, codes: Iterable[int], among: Table) -> list[Label]:
+    """`among` is the profile's kernels."""
+    codes = list(codes)
+    names = split.firsts._text("name")[np.array(codes, np.intp)]
+    labels = kernel_labels(names.values[names.codes], kernel_colours(among)[names.codes], among)
+    return [
+        replace(label, text=f"{label.text} ({detail})")
+        if (detail := split.details[code])
+        else label
+        for code, label in zip(codes, labels, strict=True)
+    ]
+
+
+def more_kernels(rest: Table, noun: str = "kernel name") -> str:
     total = duration(rest["total_ns"].sum()) + replay_mark(rest["replayed"].any())
-    return f"… and {counted(len(rest), 'more kernel name')} ({total})"
+    return f"… and {counted(len(rest), f'more {noun}')} ({total})"
 
 
 def replay_footnote(summary: Table) -> str:
@@ -113,14 +129,26 @@ def _width(column: Column) -> int:
     return max(map(len, [column.heading, *column.cells])) + 2
 
 
-def _kernels(profile: Profile, summary: Table) -> Kernels:
+def _kernels(report: Report) -> Kernels:
+    profile, summary = report.profile, report.summary
+    split = report.bottlenecks.configurations if len(profile.counters) else None
+    if split:
+        profile, summary = split.applied_to(profile), summarise(split.kernels)
     top, rest = summary._take(slice(_ROWS)), summary._take(slice(_ROWS, None))
     codes = top._text("name").codes
-    labels = kernel_labels(top["name"], summary_colours(summary)[codes], summary)
+    labels = (
+        configuration_labels(split, codes, report.profile.kernels)
+        if split
+        else kernel_labels(top["name"], summary_colours(summary)[codes], summary)
+    )
     launch, counters = _launch(profile.kernels, codes), _counters(profile, codes)
     captions = []
     if len(rest):
-        captions.append(f"{more_kernels(rest)}. The profile's summary() lists them all.")
+        is_split = len(summary) > len(report.summary)
+        more, how = (
+            (more_kernels(rest, "row"), "configs=True") if is_split else (more_kernels(rest), "")
+        )
+        captions.append(f"{more}. The profile's summary({how}) lists them all.")
     if launch:
         captions.append(_launch_caption([column.heading for column in launch]))
     if counters:
@@ -130,8 +158,8 @@ def _kernels(profile: Profile, summary: Table) -> Kernels:
             f" {len(profile.kernels):,} in all), with percentages and rates weighted by run time."
         )
     shown = counters[:_COUNTERS]
-    if len(counters) > _COUNTERS:
-        # Nsight Compute's raw page has a thousand, of which those with plain names say most.
+    if len(counters) > _COUNTERS or sum(each.heading in RAW for each in counters) > _COUNTERS / 2:
+        # Nsight Compute's raw page has a thousand and our rules read dozens. Plain names say most.
         shown = [column for column in shown if not _VENDORS.search(column.heading)] or shown
         more = counted(len(counters) - len(shown), "more counter")
         captions.append(f"… and {more} in the profile's counters table.")

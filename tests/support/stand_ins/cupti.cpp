@@ -6,6 +6,7 @@
 #include <cstring>
 #include <map>
 #include <set>
+#include <string>
 #include <vector>
 
 namespace {
@@ -26,11 +27,13 @@ uint32_t correlation;
 const auto context = reinterpret_cast<CUcontext>(&correlation);
 
 template <class Body>
-CUresult reported(CUpti_CallbackId id, Body body, const void* arguments = nullptr) {
+CUresult reported(CUpti_CallbackId id, Body body, const void* arguments = nullptr,
+                  const char* symbol = nullptr) {
   CUresult result = CUDA_SUCCESS;
   CUpti_CallbackData data{};
   data.context = context;
-  data.functionParams = arguments;
+  cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &data.functionName);
+  data.functionParams = arguments, data.symbolName = symbol;
   data.correlationId = ++correlation;
   data.functionReturnValue = &result;
   for (auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
@@ -58,6 +61,10 @@ constexpr size_t kCapacity = size_t{1} << 30;
 std::map<CUdeviceptr, size_t> sizes;
 size_t used, next_address = size_t{1} << 46;
 
+// A function's handle is the address of its name and its local bytes.
+using Function = std::pair<std::string, int>;
+std::set<Function> functions;
+
 CUresult succeed() { return CUDA_SUCCESS; }
 
 }  // namespace
@@ -66,6 +73,7 @@ extern "C" {
 
 // What tests set and read.
 int other_subscriber, calls_without_subscription, finalized, room_for_records = 1 << 30;
+int local_bytes, attribute_queries;
 uint32_t version = CUPTI_API_VERSION;
 CUresult fault;  // What waits return. The records of the kernels waited for are then lost.
 
@@ -87,7 +95,22 @@ static CUresult run(const char* name, uint64_t node) {
 }
 
 CUresult launch(const char* name) {
-  return reported(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, [&] { return run(name, 0); });
+  const Function& function = *functions.emplace(name, local_bytes).first;
+  const cuLaunchKernel_params shape{
+      reinterpret_cast<CUfunction>(const_cast<Function*>(&function)), 4, 2, 1, 1024, 1, 1, 28};
+  return reported(
+      CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, [&] { return run(name, 0); }, &shape,
+      function.first.c_str());
+}
+
+CUresult cuFuncGetAttribute(int* out, CUfunction_attribute which, CUfunction function) {
+  ++attribute_queries;
+  *out = which == CU_FUNC_ATTRIBUTE_NUM_REGS            ? 64
+         : which == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES ? 100
+         : which == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES
+             ? reinterpret_cast<Function*>(function)->second
+             : -1;
+  return CUDA_SUCCESS;
 }
 
 void capture(const char* name) {
@@ -170,7 +193,9 @@ static CUptiResult done() {
 }
 
 CUptiResult cuptiGetVersion(uint32_t* out) { return *out = version, CUPTI_SUCCESS; }
+#ifndef WITH_COUNTERS
 CUptiResult cuptiProfilerInitialize(void*) { return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES; }
+#endif
 CUptiResult cuptiPCSamplingEnable(void*) { return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES; }
 CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
   return *id = reinterpret_cast<uint64_t>(node), done();

@@ -93,6 +93,9 @@ class Cuda(Backend):
     def counters(self) -> list[Counter]:
         return counters.offered(self._chips()[0]["chip"])
 
+    def detailed_counters(self) -> list[Counter]:
+        return counters.for_rules(self._chips()[0]["chip"])
+
     def find_counters(self, name: str) -> list[Counter]:
         return counters.find(self._chips()[0]["chip"], name)
 

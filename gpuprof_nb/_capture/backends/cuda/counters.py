@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from gpuprof_nb._analysis.bottlenecks.metrics import FIGURES
 from gpuprof_nb._capture import native
 from gpuprof_nb._model import Array
 from ..counter_sets import SETS, Counter
@@ -74,6 +76,17 @@ def find(chip: str, name: str) -> list[Counter]:
         return listed
     row = native.ask("cuda", "counter", chip, name)
     return [_raw(*row)] if row else []
+
+
+def for_rules(chip: str) -> list[Counter]:
+    """What the rules about bottlenecks read, as far as this chip has it."""
+    by_base = {_base(counter.name): counter for counter in offered(chip)}
+    found = []
+    for spellings in FIGURES.values():
+        for name in [each for each in spellings if _base(each) in by_base][:1]:
+            counter = replace(by_base[_base(name)], name=name)
+            found.append(replace(counter, unit="%") if ".pct" in name else counter)
+    return found
 
 
 def _base(name: str) -> str:

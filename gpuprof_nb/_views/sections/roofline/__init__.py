@@ -1,8 +1,8 @@
 """Each measured kernel under the roofs that arithmetic and memory bandwidth set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from gpuprof_nb._views.grid import Grid, Label
+from gpuprof_nb._views.grid import Grid
 from gpuprof_nb._views.report import Report
 from gpuprof_nb._views.section import Blocks, Section
 from .picture import roofline_svg
@@ -33,7 +33,7 @@ class RooflineChart(Section, place=80):
     def numbered(self) -> Grid:
         """With the numbers that the picture gives the points."""
         labels = [
-            Label(f"{n} {row.text}", row.colour, leads_to=f"kernel {row.text}")
+            replace(row, text=f"{n} {row.text}", tooltip="")
             for n, row in enumerate(self.scene.rows, 1)
         ]
         return Grid("Kernel", labels, self.scene.columns())

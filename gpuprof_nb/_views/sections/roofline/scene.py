@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
+from gpuprof_nb._analysis.configurations import measured_configurations
 from gpuprof_nb._analysis.roofline import Point, Roofline, roofline_of
 from gpuprof_nb._model import Profile
 from gpuprof_nb._model.units import counted, number, percent, quantity
-from gpuprof_nb._views.colours import kernel_colours
 from gpuprof_nb._views.grid import Column, Label
-from ..kernels import kernel_labels
+from ..kernels import configuration_labels
 
 SHAPES = {"FP32": "circle", "FP64": "square", "Tensor": "diamond"}
 _LEAST_LABEL_GAP = 0.055
@@ -56,7 +56,10 @@ class RooflineScene:
 
 
 def roofline_scene(profile: Profile, most_points: int) -> RooflineScene | None:
-    roofline = roofline_of(profile)
+    if not len(profile.counters):
+        return None
+    split = measured_configurations(profile)
+    roofline = roofline_of(split.applied_to(profile))
     if roofline is None:
         return None
     points = roofline.points[:most_points]
@@ -67,11 +70,9 @@ def roofline_scene(profile: Profile, most_points: int) -> RooflineScene | None:
     left, right = 10.0 ** x_decades[0], 10.0 ** x_decades[1]
     feet = [left * bandwidth for bandwidth in roofline.bandwidths]
     y_decades = _decades([highest, *feet, *(point.rate for point in points)])
-    names, colours = profile.kernels._text("name").values, kernel_colours(profile.kernels)
-    codes = [point.code for point in points]
     return RooflineScene(
         points,
-        kernel_labels(names[codes], colours[codes], profile.kernels),
+        configuration_labels(split, [point.code for point in points], profile.kernels),
         [
             Line(
                 f"{roof.pipe} {quantity(roof.peak, 'flop/s')}",

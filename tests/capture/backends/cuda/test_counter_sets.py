@@ -8,6 +8,7 @@ import pytest
 from machine import installed
 
 from gpuprof_nb import ProfilerError
+from gpuprof_nb._analysis.bottlenecks.metrics import FIGURES
 from gpuprof_nb._capture import native
 from gpuprof_nb._capture.assembly.measurements import METRIC_UNITS
 from gpuprof_nb._capture.backends.counter_sets import SETS, reads_of
@@ -81,6 +82,17 @@ def test_every_set_can_be_collected_on_each_generation(cupti):
         assert len({counter for name in SETS for counter in named(chip, name)}) == 23, chip
     for name in reads_of(each for chosen in SETS for each in cuda_counters.find("GH100", chosen)):
         assert native.ask("cuda", "counter", "GH100", name), name
+
+
+@pytest.mark.own_process
+def test_each_generation_has_what_the_rules_read(cupti):
+    for chip in known("TU104", "GA100", "GA102", "AD102", "GH100", "GB100", "GB202"):
+        names = {counter.name for counter in cuda_counters.for_rules(chip)}
+        lacking = {figure for figure, spellings in FIGURES.items() if not names & set(spellings)}
+        # Nsight Compute derives these two, from what the bytes for each sector also tell.
+        assert lacking == {"asked_sectors", "ideal_sectors"}, chip
+        reads = reads_of(cuda_counters.for_rules(chip))
+        assert native.ask("cuda", "passes", chip, *reads) <= 20, chip
 
 
 @pytest.mark.own_process

@@ -1,0 +1,110 @@
+"""Which launches get which counters, on a stand-in profiler with CUPTI's real catalogue."""
+
+import ctypes
+
+import pytest
+from machine import has_nvidia_driver, installed
+from paths import DATA, SUPPORT
+from stand_in_processes import built
+
+import gpuprof_nb as gp
+from gpuprof_nb._analysis.kernel_names import LIBRARY_KERNEL
+
+pytestmark = pytest.mark.own_process
+SECTORS = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum"
+STRIDED = {
+    "gpu__time_duration.sum": 1e6,
+    "l1tex__throughput.avg.pct_of_peak_sustained_elapsed": 90,
+    "l1tex__data_pipe_lsu_wavefronts.avg.pct_of_peak_sustained_elapsed": 90,
+    "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum": 1000,
+    "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.ratio": 4,
+    SECTORS: 32_000,
+}
+
+
+@pytest.fixture
+def driver(tmp_path_factory, monkeypatch, cuda_headers):
+    if has_nvidia_driver():
+        pytest.skip("the real driver is here")
+    real = installed("nvidia/cu13/lib/libcupti.so.13", "nvidia-cuda-cupti")
+    # The first name is only that of the folder.
+    sources = dict.fromkeys(
+        ("counting.so", "libcuda.so.1"), SUPPORT / "stand_ins/cupti_counters.cpp"
+    )
+    flags = f"-I{cuda_headers}", "-Wl,--no-as-needed", str(real), f"-Wl,-rpath,{real.parent}"
+    library = built(tmp_path_factory, sources, *flags) / "libcuda.so.1"
+    for name in ("libnvperf_host.so", "libnvperf_target.so"):
+        ctypes.CDLL(str(real.with_name(name)))
+    monkeypatch.setenv("GPUPROF_CUPTI", str(library))
+    driver = ctypes.CDLL(str(library))
+    for name, value in STRIDED.items():
+        driver.set_metric(name.encode(), ctypes.c_double(value))
+    return driver
+
+
+def setting(driver, name):
+    return ctypes.c_int.in_dll(driver, name)
+
+
+def measured(driver, names, counters=True):
+    with gp.Session(backend="cuda", counters=counters) as session:
+        for name in names:
+            driver.launch(name.encode())
+    return session.profile
+
+
+def names_with(profile, counter):
+    rows = profile.counters["kernel"][profile.counters["name"] == counter]
+    return set(profile.kernels["name"][rows])
+
+
+def test_plain_counters_explain_the_users_kernel_and_spare_a_librarys(driver):
+    names = ["at::native::fill", "strided", "nvjet_tst_128x256", "sgemm_naive"]
+    profile = measured(driver, names)
+    assert names_with(profile, "memory_throughput") == set(names)
+    assert names_with(profile, SECTORS) == {"strided", "sgemm_naive"}
+    assert {each.title for each in profile.findings()} == {
+        f"{name} has uncoalesced global loads" for name in ("strided", "sgemm_naive")
+    }
+    first, second = profile.notes
+    assert first.startswith("Counters took 1 pass for each measured launch of a library's kernel.")
+    assert second.endswith("passes for each measured launch of a kernel that is no library's.")
+    assert setting(driver, "profilers").value == 0
+    assert names_with(measured(driver, names, "memory"), SECTORS) == set()
+
+
+def test_the_collector_and_the_findings_agree_on_whose_a_kernel_is(driver):
+    recorded = (gp.load(path).kernels["name"] for path in DATA.glob("*/*.gpuprof"))
+    names = {name for each in recorded for name in each if "nccl" not in name}
+    own = {name for name in names if not LIBRARY_KERNEL.search(name)}
+    assert 0 < len(own) < len(names) / 10
+    assert names_with(measured(driver, sorted(names)), SECTORS) == own
+
+
+def test_if_the_further_counters_fail_the_default_ones_are_still_measured(driver):
+    setting(driver, "most_metrics").value = 20
+    profile = measured(driver, ["one", "two"])
+    assert names_with(profile, "memory_throughput") == {"one", "two"}
+    assert "bottlenecks apart are missing" in profile.notes[0]
+    assert "was not measured" in profile.findings()[0].evidence
+
+
+def test_two_binaries_of_one_name_and_shape_are_both_measured(driver):
+    with gp.Session(backend="cuda", counters="warps") as session:
+        for setting(driver, "local_bytes").value in (0, 0, 656):
+            driver.launch(b"matmul")
+    assert session.profile.kernels["replayed"].sum() == 2
+
+
+def test_local_bytes_are_the_drivers_and_are_missing_where_they_are_in_doubt(driver):
+    driver.capture(b"captured earlier")
+    launches = [(b"spills", 656), (b"plain", 0), (b"twin", 8), (b"twin", 16)] * 50
+    with gp.Session(backend="cuda") as session:
+        for name, setting(driver, "local_bytes").value in launches:
+            driver.launch(name)
+        driver.replay()
+    kernels = session.profile.kernels
+    assert set(zip(kernels["name"], kernels["local_bytes"].tolist(), strict=True)) == {
+        *(("spills", 656), ("plain", 0), ("twin", None), ("captured earlier", None))
+    }
+    assert setting(driver, "attribute_queries").value == 4 * 4
