@@ -152,6 +152,8 @@ class Tables:
     _resource_calls: Table = table(CALL, since=2, name="chores")
     # When the session was collecting. With no rows, that is from `start_ns` to `end_ns`.
     _windows: Table = table({"start_ns": TIME, "end_ns": TIME}, since=2)
+    # The profiler's own work that held the code up. It is left out of `_windows`, as a pause is.
+    _own_time: Table = table(SPAN, since=3)
     # Every instruction of each sampled kernel, where it could be disassembled.
     _instructions: Table = table(INSTRUCTION | {"text": TEXT}, since=1)
     # The Python stacks, with each parent ahead of its children. `kind` is a `FrameKind`.

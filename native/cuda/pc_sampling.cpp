@@ -1,5 +1,6 @@
 #include "cuda/pc_sampling.h"
 
+#include "core/host.h"
 #include "core/lifetimes.h"
 #include "core/records.h"
 #include "cuda/libraries.h"
@@ -68,6 +69,7 @@ void PcSampling::add(CUcontext context) {
   Lock lock(mutex_);
   if (!context || !running_) return;
   if (auto [entry, is_new] = samplers_.try_emplace(context); is_new) {
+    const int64_t since_ns = now();
     try {
       // Work that was queued before the session must not be sampled.
       GP_CU(cuCtxSynchronize);
@@ -76,6 +78,8 @@ void PcSampling::add(CUcontext context) {
       entry->second.reset();
       note(explain_profiling_error("PC samples", error));
     }
+    emit(gp_call{since_ns, now(), 0, intern("starting the PC sampler"), 0, thread_id(),
+                 GP_OWN_TIME});
   }
   latest_ = context;
 }

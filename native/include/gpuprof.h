@@ -64,7 +64,8 @@ enum gp_role {
   GP_WAITS = 2,      // Blocks until device work is done.
   GP_OWES_WORK = 4,  // Did queue device work, so a record is lost if none has its correlation.
   GP_DELEGATES = 8,  // May queue device work through another back end's call, made inside it.
-  GP_IDLES = 16      // Blocks one of a runtime's own threads, as do the waits inside it.
+  GP_IDLES = 16,     // Blocks one of a runtime's own threads, as do the waits inside it.
+  GP_OWN_TIME = 32   // No call of the user's, but work of ours that held the code up.
 };
 
 // The layer of a call that a back end sees beside those of its own.

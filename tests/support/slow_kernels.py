@@ -92,7 +92,8 @@ SLOW_KERNELS = {
     ),
     "a block too many": Cuda(
         "partial_wave",
-        f"for (int j = i; j < {VALUES}; j += n) {{ float v = x[j]; {CHAIN.format(256)} y[j] = v; }}",
+        f"for (int j = i; j < {VALUES}; j += n) {{ float v = x[j];"
+        f" {CHAIN.format(256)} y[j] = v; }}",
         blocks=(2 * 132 + 4, 2 * 132),
         threads=(1024, 1024),
     ),

@@ -143,10 +143,11 @@ class Diagnosis:
 
 
 def _profiler_made_gaps(profile: Profile) -> bool:
-    """Replay does, and so does PC sampling in some runtimes."""
+    """Replay does, and so does PC sampling in some runtimes, unless its start is known."""
     kernels = profile.kernels
     gappy = kernels._text("backend").where(lambda name: runtime_of(name).sampling_makes_gaps)
-    return bool((len(profile.samples) and gappy.any()) or kernels["replayed"].any())
+    is_unknown = len(profile.samples) and not len(profile._own_time)
+    return bool((is_unknown and gappy.any()) or kernels["replayed"].any())
 
 
 def ranked(findings: list[_Kind], whole_ns: int) -> list[_Kind]:

@@ -9,7 +9,7 @@ import numpy as np
 from gpuprof_nb._analysis.occupancy import occupancy_notes, with_occupancy
 from gpuprof_nb._model import TABLES, Array, Device, Profile, Table, Text
 from gpuprof_nb._model.groups import compact, rows_of
-from gpuprof_nb._model.intervals import contains
+from gpuprof_nb._model.intervals import contains, union, without
 from gpuprof_nb._model.schema import LAUNCH_SHAPE, as_fields
 from gpuprof_nb._model.stacks import unreadable_samples
 from gpuprof_nb._model.table import Column, where_known
@@ -71,7 +71,10 @@ class _Assembly:
     def __init__(self, capture: Capture) -> None:
         self.capture, self.records, self.options = capture, capture.records, capture.options
         self.windows = self.records.windows_of("TRACE")
-        self.calls = _in_order(linked_calls(self.records.calls))
+        calls = self.records.calls
+        is_ours = calls["role"] == native.constant("OWN_TIME")
+        self.own_time = calls[is_ours][contains(*self.windows, calls["start_ns"][is_ours])]
+        self.calls = _in_order(linked_calls(calls[~is_ours] if is_ours.any() else calls))
         self.call_names = decoded(self.calls["name"], capture.text)
         self.own_calls = contains(*self.windows, self.calls["start_ns"])
         runs = (
@@ -146,7 +149,11 @@ class _Assembly:
         listed = self._listed_calls()
         ends, synchronises = self.calls["end_ns"], self._has_role("WAITS")
         waits = waited(self.call_names, ends, synchronises, transfers, transfer_calls)
-        text, host = self.capture.text, self.sites.host(self.capture.main_thread, self.windows)
+        observed = without(self.windows, union(self.own_time["start_ns"], self.own_time["end_ns"]))
+        text, host = self.capture.text, self.sites.host(self.capture.main_thread, observed)
+        own_time = [
+            (text(each["name"]), each["start_ns"], each["end_ns"]) for each in self.own_time
+        ]
         notes += _unreadable_notes(host)
         tables = {
             "kernels": kernels,
@@ -157,7 +164,8 @@ class _Assembly:
             "metrics": metric_table(self.records.metrics, self.records.windows_of("METRICS"), text),
             "waits": self.sites.with_sampled_waits(self._call_table(waits), host),
             "chores": self._call_table(self._named(self.capture.resource_calls) & ~listed),
-            "windows": Table(dict(zip(("start_ns", "end_ns"), self.windows, strict=True))),
+            "windows": Table(dict(zip(("start_ns", "end_ns"), observed, strict=True))),
+            "own_time": TABLES["own_time"].of_rows(own_time),
             "frames": self.sites.frames,
             "host": host,
             "compilations": self.sites.compilations,

@@ -48,6 +48,8 @@ def _line(report: Report) -> str:
     profile, summary = report.profile, report.summary
     wall = 0 if profile._lacks_start_times else profile.end_ns - profile.start_ns
     parts = [f"{duration(wall)} in all"] if wall > 0 else []
+    if parts and (ours := length(union_of(profile._own_time))) > wall * (1 - _MOSTLY):
+        parts[0] += f", {duration(ours)} of it {profile._own_time['name'][0]}"
     parts.append(_work(profile, wall, report.observed_ns, report.busy_ns))
     if replayed := int(summary["replayed"].sum()):
         parts.append(f"{replayed:,} replayed{REPLAYED}")

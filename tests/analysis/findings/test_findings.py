@@ -10,6 +10,7 @@ from planted import PLANTED, check
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.occupancy import published_limits
+from gpuprof_nb._model import TABLES
 from gpuprof_nb._views.section import as_html
 from gpuprof_nb._views.sections.findings import Findings
 
@@ -139,4 +140,8 @@ def test_the_time_that_sampling_takes_to_start_is_not_blamed_on_the_user():
     sampled = gp.load(NOTEBOOKS / "by-columns-samples.gpuprof")
     unsampled = replace(sampled, samples=gp.Profile().samples)
     assert "host_busy" in [finding.kind for finding in unsampled.findings()]
-    assert [finding.kind for finding in sampled.findings()] == ["low_occupancy"]
+    assert [finding.kind for finding in sampled.findings()] == ["warp_stalls"]
+    [launch] = sampled.calls._rows()
+    start = sampled.start_ns, launch["start_ns"] // 2 + sampled.start_ns // 2
+    known = replace(sampled, _own_time=TABLES["own_time"].of_rows([("start", *start)]))
+    assert "host_busy" in kinds(known)

@@ -2,6 +2,7 @@
 // only reports launches the way CUPTI does, so that the collector's logic is tested with no GPU.
 #include <cuda.h>
 #include <cupti.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <map>
@@ -23,7 +24,7 @@ struct {
   size_t dropped;
 } cupti;
 
-uint32_t correlation;
+uint32_t last_correlation, correlation;  // The second is that of the call being carried out.
 const auto context = reinterpret_cast<CUcontext>(&correlation);
 
 template <class Body>
@@ -34,10 +35,10 @@ CUresult reported(CUpti_CallbackId id, Body body, const void* arguments = nullpt
   data.context = context;
   cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &data.functionName);
   data.functionParams = arguments, data.symbolName = symbol;
-  data.correlationId = ++correlation;
+  data.correlationId = ++last_correlation;
   data.functionReturnValue = &result;
   for (auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
-    if (site == CUPTI_API_EXIT) result = body();
+    if (site == CUPTI_API_EXIT) correlation = data.correlationId, result = body();
     data.callbackSite = site;
     if (cupti.reported.count(id)) cupti.callback(cupti.user, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   }
@@ -73,7 +74,7 @@ extern "C" {
 
 // What tests set and read.
 int other_subscriber, calls_without_subscription, finalized, room_for_records = 1 << 30;
-int local_bytes, attribute_queries;
+int sampler_start_us, local_bytes, attribute_queries;
 uint32_t version = CUPTI_API_VERSION;
 CUresult fault;  // What waits return. The records of the kernels waited for are then lost.
 
@@ -196,7 +197,9 @@ CUptiResult cuptiGetVersion(uint32_t* out) { return *out = version, CUPTI_SUCCES
 #ifndef WITH_COUNTERS
 CUptiResult cuptiProfilerInitialize(void*) { return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES; }
 #endif
-CUptiResult cuptiPCSamplingEnable(void*) { return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES; }
+CUptiResult cuptiPCSamplingEnable(void*) {
+  return usleep(sampler_start_us), CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
+}
 CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
   return *id = reinterpret_cast<uint64_t>(node), done();
 }
