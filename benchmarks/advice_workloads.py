@@ -1,0 +1,227 @@
+"""Work as people write it, with the edit that each kind of advice asks for."""
+
+from dataclasses import dataclass, field
+
+Edit = dict[str, str]
+"""Replacements, in the set-up and in the cell."""
+
+
+@dataclass(frozen=True)
+class Workload:
+    set_up: str
+    cell: str
+    fixes: dict[str, Edit] = field(default_factory=dict)
+    """By the finding's kind."""
+
+    def edited(self, edit: Edit) -> "Workload":
+        set_up, cell = self.set_up, self.cell
+        for old, new in edit.items():
+            assert old in set_up + cell, f"There is no {old!r} to replace."
+            set_up, cell = set_up.replace(old, new), cell.replace(old, new)
+        return Workload(set_up, cell, self.fixes)
+
+    def fixed(self, *kinds: str) -> "Workload":
+        return self.edited(self.fixes[kinds[0]]).fixed(*kinds[1:]) if kinds else self
+
+
+def _launches(edit: Edit) -> dict[str, Edit]:
+    return dict.fromkeys(("launch_bound", "tiny_kernels"), edit)
+
+
+_TORCH = "import torch, torch.nn.functional as F\nfrom torch import nn\n"
+_TF32 = {"from torch import nn": "from torch import nn\ntorch.set_float32_matmul_precision('high')"}
+_LOOP = """for x, y in batches:
+    with torch.autocast("cuda", torch.bfloat16, enabled=AMP):
+        loss = F.cross_entropy(model(x.cuda()), y.cuda())
+    optimiser.zero_grad()
+    loss.backward()
+    optimiser.step()
+"""
+
+
+def _training(model: str, x: str, *, amp: bool, steps: int = 30, after: str = "") -> Workload:
+    set_up = f"""{_TORCH}import torchvision
+model = {model}.cuda()
+optimiser = torch.optim.AdamW(model.parameters())
+x = {x}
+batches = [(x.cuda(), torch.randint(10, (len(x),)).cuda())] * {steps}
+"""
+    optimiser = "optimiser = torch"
+    fixes = _launches({optimiser: f"model.compile(mode='reduce-overhead')\n{optimiser}"}) | {
+        "fp32_matmul": _TF32,
+        "fusable_chain": {optimiser: f"model.compile()\n{optimiser}"},
+        "unfused_optimiser": {"(model.parameters()": "(model.parameters(), fused=True"},
+        "layout_conversion": {
+            optimiser: f"model.to(memory_format=torch.channels_last)\n{optimiser}",
+            "batches = ": "x = x.to(memory_format=torch.channels_last)\nbatches = ",
+        },
+    }
+    return Workload(set_up, _LOOP.replace("AMP", str(amp)) + after, fixes)
+
+
+def _with(workload: Workload, **fixes: Edit) -> Workload:
+    return Workload(workload.set_up, workload.cell, workload.fixes | fixes)
+
+
+def _mlp(width: int) -> str:
+    layers = f"m for _ in range(6) for m in (nn.Linear({width}, {width}), nn.GELU())"
+    return f"nn.Sequential(*({layers}))"
+
+
+def _trainer(options: str) -> Workload:
+    set_up = f"""{_TORCH}import tempfile, transformers as t
+rows = [{{"input_ids": torch.randint(1000, (128,)), "labels": row % 2}} for row in range(1280)]
+arguments = t.TrainingArguments(
+    tempfile.mkdtemp(), per_device_train_batch_size=32, num_train_epochs=1, {options}
+    save_strategy="no", report_to=[], disable_tqdm=True,
+)
+trainer = t.Trainer(t.BertForSequenceClassification(t.BertConfig()), arguments, train_dataset=rows)
+"""
+    compiled = {"report_to": "torch_compile_mode='reduce-overhead', report_to"}
+    return Workload(set_up, "trainer.train();", _launches(compiled) | {"fp32_matmul": _TF32})
+
+
+def _generating(model: str) -> Workload:
+    return Workload(
+        f"{_TORCH}import transformers as t\nmodel = {model}.cuda().bfloat16().eval()\n"
+        "prompt = torch.randint(1000, (1, 32)).cuda()",
+        "model.generate(prompt, max_new_tokens=64, min_new_tokens=64, do_sample=False);",
+        _launches({"do_sample": "cache_implementation='static', do_sample"}),
+    )
+
+
+_IMAGES = "torch.randn(128, 3, 224, 224)"
+_RESNET = _training("torchvision.models.resnet50()", _IMAGES, amp=True, steps=10)
+_WIDE = _training(_mlp(4096), "torch.randn(8192, 4096)", amp=False)
+_SMALL = _training(_mlp(256), "torch.randn(64, 256)", amp=True, steps=200)
+_LOADER = _with(
+    _RESNET.edited(
+        {
+            "batches = ": """from torchvision import transforms as T
+augment = T.Compose([T.RandomResizedCrop(224), T.ColorJitter(0.4, 0.4, 0.4), T.ToTensor()])
+images = torchvision.datasets.FakeData(1024, (3, 400, 400), transform=augment)
+batches = torch.utils.data.DataLoader(images, batch_size=32)
+_ = """
+        }
+    ),
+    host_busy={"batch_size=32": "batch_size=32, num_workers=8"},
+)
+_DDP = _WIDE.edited(
+    {
+        "optimiser = torch": """import tempfile
+torch.distributed.init_process_group("nccl", f"file://{tempfile.mktemp()}", rank=0, world_size=1)
+model = nn.parallel.DistributedDataParallel(model)
+optimiser = torch"""
+    }
+)
+_LIGHTNING = Workload(
+    f"""{_TORCH}import lightning
+class Classifier(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.TransformerEncoder(nn.TransformerEncoderLayer(1024, 8, batch_first=True), 6)
+    def training_step(self, batch, index):
+        return F.cross_entropy(self.body(batch[0]).mean(1), batch[1])
+    def configure_optimizers(self):
+        return torch.optim.AdamW(self.parameters())
+batches = [(torch.randn(64, 256, 1024).cuda(), torch.randint(10, (64,)).cuda())] * 30
+model, loader = Classifier(), torch.utils.data.DataLoader(batches, batch_size=None)
+quiet = dict(logger=False, enable_checkpointing=False, enable_progress_bar=False)
+""",
+    "lightning.Trainer(max_epochs=1, **quiet).fit(model, loader)",
+    {"fp32_matmul": _TF32},
+)
+_FLAX = Workload(
+    """import flax.linen as nn, jax, jax.numpy as jnp, optax
+class Net(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        for _ in range(24):
+            x = x + nn.Dense(512)(nn.gelu(nn.Dense(1024)(nn.LayerNorm()(x))))
+        return x
+net, adam, X = Net(), optax.adam(1e-4), jnp.ones((4096, 512))
+params = net.init(jax.random.key(0), X)
+state = adam.init(params)
+@jax.jit
+def step(params, state, x):
+    loss, grads = jax.value_and_grad(lambda p: jnp.square(net.apply(p, x)).mean())(params)
+    updates, state = adam.update(grads, state)
+    return optax.apply_updates(params, updates), state, loss
+""",
+    """losses = []
+for _ in range(40):
+    params, state, loss = step(params, state, X)
+    losses.append(float(loss))
+loss.block_until_ready();""",
+    {"sync_in_loop": {"float(loss)": "loss"}},
+)
+_STENCIL = Workload(
+    """import cupy
+u = cupy.random.rand(8192, 8192, dtype="f")
+def mean(a, b, c, d): return (a + b + c + d) * 0.25""",
+    "for _ in range(50):\n    v = mean(u[2:, 1:-1], u[:-2, 1:-1], u[1:-1, 2:], u[1:-1, :-2])",
+    {"fusable_chain": {"def mean": "@cupy.fuse()\ndef mean"}},
+)
+_ATTENTION = Workload(
+    f"{_TORCH}q = k = v = torch.randn(8, 16, 2048, 64).cuda().bfloat16()",
+    "for _ in range(30):\n    out = (q @ k.mT / 8).softmax(-1) @ v",
+    {
+        "slow_attention": {
+            "(q @ k.mT / 8).softmax(-1) @ v": "F.scaled_dot_product_attention(q, k, v)"
+        }
+    },
+)
+_VOCABULARY = _with(
+    _training("nn.Linear(768, 50257)", "torch.randn(16384, 768)", amp=True),
+    matmul_shape={"50257": "50304"},
+)
+_UPLOADS = Workload(
+    f"{_TORCH}x, w = torch.randn(8192, 4096), torch.randn(4096, 4096).cuda().bfloat16()",
+    "for _ in range(30):\n    y = x.cuda().bfloat16() @ w",
+    {
+        "pageable_copies": {
+            "(8192, 4096)": "(8192, 4096).pin_memory()",
+            "x.cuda()": "x.cuda(non_blocking=True)",
+        },
+        "repeated_copies": {"x.cuda()": "on_gpu", "for _": "on_gpu = x.cuda()\nfor _"},
+    },
+)
+_LOGGING = _with(
+    _training(_mlp(4096), "torch.randn(2048, 4096)", amp=True, after="    last = loss.item()"),
+    sync_in_loop={"loss.item()": "loss.detach()"},
+)
+_LLAMA = (
+    "t.LlamaForCausalLM(t.LlamaConfig(hidden_size=1024, intermediate_size=2816, "
+    "num_hidden_layers=8, num_attention_heads=8))"
+)
+
+KNOWN = {
+    "Trainer, FP32": _trainer(""),
+    "Trainer, BF16": _trainer("bf16=True,"),
+    "Lightning": _LIGHTNING,
+    "ResNet-50": _RESNET,
+    "ResNet-50 with a DataLoader": _LOADER,
+    "Llama, generate": _generating(_LLAMA),
+    "A small MLP": _SMALL,
+    "A wide MLP, DDP": _DDP,
+    "flax": _FLAX,
+    "CuPy stencil": _STENCIL,
+    "Attention by hand": _ATTENTION,
+}
+"""Work of the sorts that the rules were written for."""
+LATER = {
+    "An odd vocabulary": _VOCABULARY,
+    "Uploads in a loop": _UPLOADS,
+    "Logging the loss": _LOGGING,
+    "RegNet": _training("torchvision.models.regnet_x_3_2gf()", _IMAGES, amp=True, steps=10),
+    "ViT, FP32": _training("torchvision.models.vit_b_16()", _IMAGES, amp=False, steps=10),
+    "A compiled MLP, FP32": _WIDE.fixed("fusable_chain"),
+}
+"""Written once the rules were fixed."""
+TUNED = {
+    "ResNet-50, tuned": _RESNET.fixed("layout_conversion", "unfused_optimiser", "launch_bound"),
+    "A wide MLP, tuned": _WIDE.fixed("fp32_matmul", "unfused_optimiser", "fusable_chain"),
+    "flax, tuned": _FLAX.fixed("sync_in_loop"),
+    "CuPy stencil, tuned": _STENCIL.fixed("fusable_chain"),
+    "Attention, tuned": _ATTENTION.fixed("slow_attention"),
+}
