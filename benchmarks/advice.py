@@ -69,9 +69,7 @@ def follow_advice(title: str, workloads: dict[str, Workload]) -> None:
     helped, harmed = sum(gain > NOISE for gain in gains), sum(gain < -NOISE for gain in gains)
     print(f"Of {len(gains)}, it helped {helped} and harmed {harmed}.")
     if errors:
-        print(
-            f"The median error is {median(errors):.0%}. {sum(within)} of {len(within)} are in range.\n"
-        )
+        print(f"Median error: {median(errors):.0%}. In range: {sum(within)} of {len(within)}.\n")
 
 
 def leave_alone(title: str, workloads: dict[str, Workload]) -> None:
