@@ -117,6 +117,7 @@ def test_overlapping_sessions_each_have_their_own_blocks(notebook):
     assert [np.ma.count(each["end_ns"]) for each in blocks] == [2, 0, 0]
 
 
+@pytest.mark.own_process  # Other tests leave buffers and a peak behind.
 def test_with_no_flag_the_headline_has_the_use_and_only_a_peak_that_is_known(notebook):
     cell = "make(200_000_000)\nkept = make(3_000_000)"
     first = repr(notebook.profile(cell))
@@ -199,6 +200,7 @@ def test_files_and_merged_ranks_keep_the_blocks(notebook, tmp_path):
     assert both.findings()[0].evidence.startswith("On 2 of 2 ranks, such as rank 0. Each of 8")
 
 
+@pytest.mark.own_process
 def test_compare_can_fail_on_the_peak(notebook, tmp_path, capsys):
     for name, size in (("a", 100), ("b", 120)):
         flags = f"--memory --save {tmp_path}/{name}.gpuprof"

@@ -7,7 +7,6 @@ from functools import cache
 
 import numpy as np
 
-from gpuprof_nb._analysis.bottlenecks.metrics import FIGURES
 from gpuprof_nb._capture import native
 from gpuprof_nb._model import Array
 from ..counter_sets import SETS, Counter
@@ -80,6 +79,8 @@ def find(chip: str, name: str) -> list[Counter]:
 
 def for_rules(chip: str) -> list[Counter]:
     """What the rules about bottlenecks read, as far as this chip has it."""
+    from gpuprof_nb._analysis.bottlenecks.metrics import FIGURES  # Loading stays quick without it.
+
     by_base = {_base(counter.name): counter for counter in offered(chip)}
     found = []
     for spellings in FIGURES.values():

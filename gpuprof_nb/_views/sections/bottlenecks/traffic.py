@@ -7,8 +7,6 @@ from gpuprof_nb._model.templates import render
 from gpuprof_nb._model.units import in_bytes, percent
 from gpuprof_nb._views.colours import IDLE, INK
 
-_MISSING = "not measured"
-
 
 @dataclass(frozen=True)
 class Level:
@@ -27,7 +25,7 @@ class Traffic:
 
     @property
     def text(self) -> str:
-        parts = (f"{level.name} {' and '.join(filter(None, level.above))}" for level in self.levels)
+        parts = (f"{level.name} {' and '.join(level.above)}" for level in self.levels)
         return f"Traffic: {'; '.join(parts)}."
 
     @property
@@ -38,37 +36,27 @@ class Traffic:
 def traffic_of(reading: Reading) -> Traffic | None:
     if not reading["load_sectors"] >= 0:
         return None
+    loads = reading.total("load_sectors", "local_load_sectors")
+    stores = reading.total("store_sectors", "local_store_sectors")
+    stores += reading.total("atomic_sectors", "reduction_sectors")
+    moved = {"l1": _moved(loads * SECTOR_BYTES, stores * SECTOR_BYTES)}
+    for unit in ("l2", "dram"):
+        moved[unit] = _moved(reading[f"{unit}_read_bytes"], reading[f"{unit}_write_bytes"])
+    counts = {"passes": reading["shared_wavefronts"], "conflicts": reading["shared_bank_conflicts"]}
+    moved["shared"] = [f"{count:,.0f} {what}" for what, count in counts.items() if count >= 0]
+    return Traffic([_level(reading, unit, above) for unit, above in moved.items()])
 
-    def level(name: str, busy: float, hits: float, read: float, written: float) -> Level:
-        facts = [
-            f"{percent(min(share, 100) / 100)} {what}"
-            for share, what in ((busy, "of peak"), (hits, "hits"))
-            if share >= 0
-        ]
-        moved = (
-            [f"{in_bytes(read)} read", f"{in_bytes(written)} written"]
-            if read + written >= 0
-            else [_MISSING]
-        )
-        return Level(name, min(busy / 100, 1) if busy >= 0 else None, facts, moved)
 
-    read = reading.total("load_sectors", "local_load_sectors") * SECTOR_BYTES
-    stores = "store_sectors", "local_store_sectors", "atomic_sectors", "reduction_sectors"
-    l1_busy, nothing = reading.units.get("l1", reading["l1"]), float("nan")
-    levels = [
-        level("L1", l1_busy, reading["l1_hit_rate"], read, reading.total(*stores) * SECTOR_BYTES)
-    ]
-    for name in ("l2", "dram"):
-        figures = (
-            reading[name + each] for each in ("", "_hit_rate", "_read_bytes", "_write_bytes")
-        )
-        levels.append(level(name.upper(), *figures))
-    shared, passes = (
-        level("shared memory", reading["shared"], *[nothing] * 3),
-        reading["shared_wavefronts"],
+def _moved(read: float, written: float) -> list[str]:
+    return [f"{in_bytes(read)} read", f"{in_bytes(written)} written"] if read + written >= 0 else []
+
+
+def _level(reading: Reading, unit: str, above: list[str]) -> Level:
+    busy = min(reading.units.get(unit, reading[unit]) / 100, 1)
+    shares = {"of peak": busy, "hits": min(reading[f"{unit}_hit_rate"] / 100, 1)}
+    return Level(
+        "shared memory" if unit == "shared" else unit.upper(),
+        busy if busy >= 0 else None,
+        [f"{percent(share)} {what}" for what, share in shares.items() if share >= 0],
+        above or ["not measured"],
     )
-    if passes >= 0:
-        conflicts = reading["shared_bank_conflicts"]
-        above = [f"{passes:,.0f} passes", f"{conflicts:,.0f} conflicts" if conflicts >= 0 else ""]
-        shared = Level(shared.name, shared.busy, shared.facts, above)
-    return Traffic([*levels, shared])
