@@ -70,7 +70,10 @@ def test_the_picture_and_the_tables_survive_sanitising_and_the_picture_latex(sha
     body = page[page.index("<body") :]
     assert re.search(r"<td[^>]*>.{0,200}work\.add\(\)", body)
     assert 'src="data:image/png' in body
-    assert not re.search("&lt;/?[a-z]+[ &]|font-size:13px", body)
+    # A sample may fall in one of Python's own frames, such as <module>, whose name is rightly text.
+    assert not re.search(
+        "&lt;/?(?!module|lambda|genexpr|[a-z]+comp|frozen)[a-z]+[ &]|font-size:13px", body
+    )
 
     source, resources = nbconvert.LatexExporter().from_filename(shared)
     [picture] = [name for name in resources["outputs"] if name.endswith(".png")]

@@ -60,8 +60,10 @@ class Bottlenecks:
 
     def _readings(self, profile: Profile) -> Iterator[tuple[int, Reading]]:
         """The costliest first."""
-        split = self.configurations
-        means = {each.name: each.means for each in counters_by_name(split.applied_to(profile))}
+        split, wanted = self.configurations, set().union(*FIGURES.values())
+        read = profile.counters._take(profile.counters._text("name").where(wanted.__contains__))
+        measured = replace(split.applied_to(profile), counters=read)
+        means = {each.name: each.means for each in counters_by_name(measured)}
         known = {name: [means[s] for s in own if s in means] for name, own in FIGURES.items()}
         runs, codes = split.firsts._rows(), summarise(split.kernels)._text("name").codes
         for code in codes.tolist():

@@ -183,7 +183,11 @@ def test_any_graph_frees_what_was_promised(notebook):
         for name in others:
             del notebook.shell.user_ns[name]
 
-    check()
+    gc.freeze()  # Or each collection would go through all that earlier tests imported.
+    try:
+        check()
+    finally:
+        gc.unfreeze()
 
 
 @pytest.mark.usefixtures("importable")
