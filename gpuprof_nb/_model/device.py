@@ -4,7 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from .names import clipped
+from .table import Table
 
 _NAME_WIDTH = 60
 
@@ -52,3 +55,20 @@ def device_names(devices: Iterable[Device]) -> str:
         for name, count in counts.items()
     ]
     return ", ".join([*names[:2], *([f"and {len(names) - 2} more"] if len(names) > 2 else [])])
+
+
+Place = tuple[str, int]
+"""A back end, and a device's index there."""
+
+
+def places_in(*tables: Table) -> list[Place]:
+    used: set[Place] = set()
+    for table in filter(len, tables):
+        backends, indices = table._text("backend"), table["device"]
+        # Only a row that differs from the one before can name another device.
+        changes = (backends.codes[1:] != backends.codes[:-1]) | (indices[1:] != indices[:-1])
+        rows = np.append(True, changes)
+        codes, indices = backends.codes[rows], indices[rows]
+        for code in np.unique(codes).tolist():
+            used |= {(backends.values[code], int(i)) for i in np.unique(indices[codes == code])}
+    return sorted(used)

@@ -85,13 +85,13 @@ def _joined_tables(parts: list[TableSet]) -> TableSet:
             repoint(whole, name, partial(np.take, tree.add(whole[name])))
             whole[name] = tree.table()
         if spec.amended_by:
-            keep_rows(whole, name, latest_rows(whole[name][spec.amended_by]))
+            keep_rows(whole, name, _latest_rows(whole[name][spec.amended_by]))
         if spec.ordered_by and (np.diff(whole[name][spec.ordered_by]) < 0).any():
             keep_rows(whole, name, np.argsort(whole[name][spec.ordered_by], kind="stable"))
     return whole
 
 
-def latest_rows(keys: Array) -> Array:
+def _latest_rows(keys: Array) -> Array:
     """In order, the last row that has each key, and all whose key is 0."""
     order = np.argsort(keys, kind="stable")
     is_kept = np.append(np.diff(keys[order]) != 0, True)[: len(keys)] | (keys[order] == 0)

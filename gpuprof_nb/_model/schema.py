@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .table import Array, Table, Text, masked
+from .table import Array, Table, Text, optional
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,10 +100,7 @@ class TableSpec:
 
 
 def _numbers(values: list[Any], kind: ColumnType) -> Array:
-    if None not in values:
-        return np.array(values, kind.dtype)
-    known = np.array([value or 0 for value in values], kind.dtype)
-    return masked(known, np.array([value is None for value in values]))
+    return optional(values, kind.dtype) if None in values else np.array(values, kind.dtype)
 
 
 def table(columns: Mapping[str, ColumnType], *, since: int, **details: Any) -> Any:

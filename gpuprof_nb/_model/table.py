@@ -75,6 +75,12 @@ def masked(values: Array, unknown: Array) -> Array:
     return np.ma.MaskedArray(values, unknown if unknown.any() else np.ma.nomask)
 
 
+def optional(values: Sequence[Any], dtype: type[Any] = np.int64) -> Array:
+    """A column in which None is masked."""
+    unknown = [value is None for value in values]
+    return np.ma.MaskedArray([value or 0 for value in values], unknown, dtype)
+
+
 def where_known(values: Array) -> Array:
     """Masks the negative values, which stand for unknown ones."""
     return masked(values, values < 0)

@@ -3,7 +3,6 @@
 from functools import cached_property
 
 from gpuprof_nb._analysis.activity import Usage
-from gpuprof_nb._analysis.bottlenecks import Bottlenecks
 from gpuprof_nb._analysis.compilations import Compiled, compiled_in
 from gpuprof_nb._analysis.findings import Diagnosis
 from gpuprof_nb._analysis.host.outline import Outline
@@ -12,6 +11,7 @@ from gpuprof_nb._analysis.lines import by_line, by_site
 from gpuprof_nb._analysis.modules.times import ModelTimes
 from gpuprof_nb._analysis.steps.pace import pace_of
 from gpuprof_nb._model import Profile
+from .timeline.memory_tracks import MemoryTrack, memory_tracks
 from .timeline.tracks import Timeline, timeline_of
 
 
@@ -28,7 +28,7 @@ class Report:
         diagnosis = Diagnosis(usage, times)
         self.times, self.findings = times, diagnosis.findings
         self.pace = pace_of(diagnosis.steps, times, diagnosis.overhead_ns)
-        self.memory = diagnosis.memory
+        self.memory, self.bottlenecks = diagnosis.memory, diagnosis.bottlenecks
         self.costs |= self.memory.costs if self.costs else {}
 
     @cached_property
@@ -36,8 +36,8 @@ class Report:
         return ModelTimes(self.profile, self.memory)
 
     @cached_property
-    def bottlenecks(self) -> Bottlenecks:
-        return Bottlenecks(self.profile)
+    def memory_tracks(self) -> tuple[list[MemoryTrack], int]:
+        return memory_tracks(self.memory)
 
     @cached_property
     def compiled(self) -> list[Compiled]:
@@ -56,4 +56,4 @@ class Report:
     @cached_property
     def timeline(self) -> Timeline:
         """Text has no need of it."""
-        return timeline_of(self.profile, self.memory)
+        return timeline_of(self.profile, self.tree, self.memory_tracks)

@@ -4,6 +4,8 @@ Each figure lists its spellings, of which the first that a chip or a profile has
 our named counters, CUPTI's metrics, and what Nsight Compute derives.
 """
 
+from .stalls import MEANINGS
+
 _ELAPSED, _ACTIVE = (f".avg.pct_of_peak_sustained_{over}" for over in ("elapsed", "active"))
 _SHARED = "l1tex__data_pipe_lsu_wavefronts_mem_shared"
 
@@ -24,17 +26,6 @@ UNITS = {
     "dram": ("dram_throughput",),
 }
 """How busy each is, in percent."""
-STALLS = (
-    *("long_scoreboard", "short_scoreboard", "barrier", "wait", "lg_throttle", "mio_throttle"),
-    *(
-        "math_pipe_throttle",
-        "tex_throttle",
-        "no_instruction",
-        "branch_resolving",
-        "membar",
-        "drain",
-    ),
-)
 _ACCESSES = {"load": "global_op_ld", "store": "global_op_st"}
 _ACCESSES |= {"local_load": "local_op_ld", "local_store": "local_op_st"}
 _ACCESSES |= {"atomic": "global_op_atom", "reduction": "global_op_red"}
@@ -67,7 +58,7 @@ FIGURES: dict[str, tuple[str, ...]] = {
     "warp_latency": ("smsp__average_warp_latency_per_inst_issued.ratio",),
     **{
         stall: (f"smsp__average_warps_issue_stalled_{stall}_per_issue_active.ratio",)
-        for stall in STALLS
+        for stall in MEANINGS
     },
     **{
         name: (name,)

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from gpuprof_nb._model.units import percent
-from .metrics import STALLS, UNITS
+from .metrics import UNITS
+from .stalls import MEANINGS
 
 SECTOR_BYTES, WARP = 32, 32
 MEMORY_UNITS = ("l1", "l2", "dram", "caches", "memory")
@@ -79,11 +80,11 @@ class Reading:
         """Each reason's share of the warps' time."""
         if not self["warp_latency"] > 0:
             return {}
-        return {name: self[name] / self["warp_latency"] for name in STALLS if self[name] >= 0}
+        return {name: self[name] / self["warp_latency"] for name in MEANINGS if self[name] >= 0}
 
-    def pressure(self, unit: str = "") -> str:
-        unit = unit or self.busiest[0]
-        return f"{UNIT_NAMES[unit]} at {percent(self.units[unit] / 100)} of peak"
+    def pressure(self) -> str:
+        unit, busy = self.busiest
+        return f"{UNIT_NAMES[unit]} at {percent(busy / 100)} of peak"
 
     def kept(self, scales: Mapping[str, float]) -> float:
         """The share of its time that would remain, were these units' work scaled down.

@@ -105,7 +105,7 @@ def low_occupancy(reading: Reading) -> Iterator[Cause]:
 
 def latency(reading: Reading) -> Iterator[Cause]:
     """It names a symptom, so it stands only if no other rule finds the cause."""
-    if reading.busiest[1] >= SATURATED or not (stalls := reading.stalls) or not reading.units:
+    if reading.busiest[1] >= SATURATED or not (stalls := reading.stalls):
         return
     reason = max(stalls, key=stalls.__getitem__)
     share, (meaning, advice) = min(stalls[reason], 1), MEANINGS[reason]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuprof_nb._model import Profile, Table, Text
-from gpuprof_nb._model.table import masked
+from gpuprof_nb._model.table import masked, optional
 from ..activity import Usage
 from ..findings import Diagnosis, Finding
 from ..host.times import HostTimes
@@ -78,10 +78,7 @@ def by_finding(a: Account, b: Account) -> Table:
             "title": Text.of(each.title for each, _ in rows),
             "line": np.array([each.line for each, _ in rows], np.int32),
             "status": Text.of(status for _, status in rows),
-            "saving_ns": masked(
-                np.array([each or 0 for each in predicted], np.int64),
-                np.array([each is None for each in predicted], bool),
-            ),
+            "saving_ns": optional(predicted),
             "measured_saving_ns": masked(
                 np.full(len(rows), measured or 0),
                 np.array([measured is None or status != "gone" for _, status in rows], bool),

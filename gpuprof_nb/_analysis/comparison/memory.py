@@ -3,10 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from gpuprof_nb._model import Profile, Table, Text
-from gpuprof_nb._model.table import masked
+from gpuprof_nb._model.table import optional
 from ..memory import Memory
 from ..memory.totals import peak_of
 from .noise import change
@@ -22,10 +20,7 @@ def by_memory(profiles: Sequence[Profile]) -> Table:
                 own[row["source"].strip()] += row["at_peak_bytes"]
     sources = sorted(held[0] | held[1], key=lambda text: -abs(held[1][text] - held[0][text]))
     a, b = (
-        masked(
-            np.array([peak or 0, *map(own.__getitem__, sources)], np.int64),
-            np.array([peak is None, *[False] * len(sources)]),
-        )
+        optional([peak, *map(own.__getitem__, sources)])
         for peak, own in zip(map(peak_of, sides), held, strict=True)
     )
     return Table(

@@ -10,6 +10,7 @@ from gpuprof_nb._model import Profile
 from gpuprof_nb._model.runtimes import runtime_of
 from gpuprof_nb._model.units import listed
 from ..activity import Usage
+from ..bottlenecks import Bottlenecks
 from ..host.frames import CallTree
 from ..host.merging import by_code_alone
 from ..host.times import HostTimes
@@ -47,6 +48,8 @@ class Diagnosis:
         self.steps, profile = Steps(usage, times.tree), usage.profile
         self._tree, self._setting = times.tree, Setting(profile)
         self.memory = Memory(profile, times.tree)
+        is_measured = len(profile.kernels) and len(profile.counters)
+        self.bottlenecks = Bottlenecks(profile) if is_measured else None
         self.trusts_gaps = usage.sees_all_work and not _profiler_made_gaps(profile)
         self.has_steady_state = self.trusts_gaps and self.steps.are_the_work
         if (merged := by_code_alone(profile)) is not profile:
@@ -98,7 +101,7 @@ class Diagnosis:
     def _found(self, usage: Usage) -> tuple[list[Focused], int]:
         """With the time against which to weigh them."""
         kernels = usage.profile.kernels
-        found = [*kernel_findings(usage, self._tree, self._setting)]
+        found = [*kernel_findings(usage, self._tree, self._setting, self.bottlenecks)]
         if not usage.sees_all_work:
             # Nothing is known of what else the device did.
             return found, int(kernels._durations().sum())

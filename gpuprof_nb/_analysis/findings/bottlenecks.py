@@ -13,7 +13,7 @@ from gpuprof_nb._model.units import percent
 from ..bottlenecks import Bottlenecks, Verdict
 from ..bottlenecks.cause import estimate_of
 from ..bottlenecks.stalls import MEANINGS
-from ..hot_lines import hot_lines
+from ..hot_lines import counts_by_reason, hot_lines
 from ..prediction.fix import Fix
 from .finding import Focused
 from .kernel_runs import KernelRuns
@@ -27,10 +27,9 @@ _CODE_WIDTH = 60
 
 
 def counter_findings(
-    kernels: KernelRuns, profile: Profile, fusable: Array, setting: Setting
+    kernels: KernelRuns, bottlenecks: Bottlenecks, fusable: Array, setting: Setting
 ) -> Iterator[Focused]:
     """The configurations of a kernel that share a cause share a finding."""
-    bottlenecks = Bottlenecks(profile)
     split, names = bottlenecks.configurations, short_names(kernels.names.values)
     is_open = kernels.open | fusable
     times = sum_by(split.codes, kernels.durations * is_open, len(split.firsts))
@@ -70,8 +69,7 @@ def counter_findings(
 def stall_findings(kernels: KernelRuns, profile: Profile) -> Iterator[Focused]:
     samples = profile.samples
     names, reasons = samples._text("name"), samples._text("reason")
-    counts = np.zeros((len(names.values), len(reasons.values)))
-    np.add.at(counts, (names.codes, reasons.codes), samples["count"])
+    counts = counts_by_reason(samples, names.codes, len(names.values))
     # CUPTI's sampler spells one reason in the plural.
     known = [each.replace("instructions", "instruction") for each in reasons.values]
     is_telling = np.array([each in MEANINGS and each not in _USUAL_STALLS for each in known])

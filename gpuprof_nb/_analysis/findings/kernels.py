@@ -7,6 +7,7 @@ import numpy as np
 from gpuprof_nb._model import Array, Device, Table
 from gpuprof_nb._model.units import counted, percent
 from ..activity import Usage
+from ..bottlenecks import Bottlenecks
 from ..counters import columns_by_name, limit_by_name
 from ..host.frames import CallTree
 from ..kernel_names import ELEMENTWISE, LIBRARY_KERNEL, TILED
@@ -24,7 +25,9 @@ _LONG_NS = 20_000
 _LOW_OCCUPANCY, _ENOUGH_OCCUPANCY = 0.2, 0.5
 
 
-def kernel_findings(usage: Usage, tree: CallTree, setting: Setting) -> Iterator[Focused]:
+def kernel_findings(
+    usage: Usage, tree: CallTree, setting: Setting, bottlenecks: Bottlenecks | None
+) -> Iterator[Focused]:
     profile = usage.profile
     if not len(profile.kernels):
         return
@@ -40,8 +43,8 @@ def kernel_findings(usage: Usage, tree: CallTree, setting: Setting) -> Iterator[
     kernels.open &= ~kernels.table._named(LIBRARY_KERNEL)
     for device, on_device in devices:
         yield from _small_grids(kernels, device, on_device)
-    if len(profile.counters):
-        yield from counter_findings(kernels, profile, fusable, setting)
+    if bottlenecks:
+        yield from counter_findings(kernels, bottlenecks, fusable, setting)
     if len(profile.samples):
         yield from stall_findings(kernels, profile)
     yield from _low_occupancy(kernels)

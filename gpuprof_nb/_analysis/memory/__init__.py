@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from gpuprof_nb._model import Array, Profile, Table, Text
+from gpuprof_nb._model.device import places_in
 from gpuprof_nb._model.groups import group, rows_of, sum_by
 from gpuprof_nb._model.memory import GRADIENTS, GRAPH, MODEL_ROLES, TORCH
 from gpuprof_nb._model.stacks import stacks_of
 from gpuprof_nb._model.table import column_of
 from ..host.frames import CallTree
 from ..host.phases import Phase
-from .levels import Levels, places_in, rows_on
+from .levels import Levels, rows_on
 
 MEASURES = ("allocated_bytes", "at_peak_bytes", "kept_bytes")
 ACTIVATIONS, EARLIER = "activations", "other, from before the profile"

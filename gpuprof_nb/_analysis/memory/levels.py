@@ -5,21 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from gpuprof_nb._model import Array, Profile, Table
+from gpuprof_nb._model.device import Place
 from gpuprof_nb._model.groups import distinct_in
 
-Place = tuple[str, int]
-"""A back end, and a device's index there."""
 NEVER = np.iinfo(np.int64).max
-
-
-def places_in(*tables: Table) -> list[Place]:
-    found: set[Place] = set()
-    for table in filter(len, tables):
-        backends = table._text("backend")
-        for code in distinct_in(backends.codes).tolist():
-            devices = distinct_in(table["device"][backends.codes == code])
-            found |= {(backends.values[code], device) for device in devices.tolist()}
-    return sorted(found)
 
 
 def rows_on(table: Table, place: Place) -> Table:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuprof_nb._model.device import Place, places_in
 from gpuprof_nb._model.memory import JAX
 from . import Memory
-from .levels import Place, places_in, rows_on
+from .levels import rows_on
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuprof_nb._model import Array, Source, Table, Text
 from gpuprof_nb._model.groups import group, sum_by
-from gpuprof_nb._model.table import Column, concatenated, masked
+from gpuprof_nb._model.table import Column, concatenated, masked, optional
 from .clocks import Offset
 from .digest import collective_waits
 from .members import Member
@@ -68,15 +68,10 @@ def rank_table(members: Sequence[Member], offsets: Sequence[Offset]) -> Table:
             "overlap": np.ma.masked_where(talk == 0, 1 - exposed / np.maximum(talk, 1)),
             "skew_ns": behind - behind.min() if np.ma.count(behind) else behind,
             "offset_ns": shifts,
-            "offset_error_ns": _optional([offset.error_ns for offset in offsets]),
-            "peak_bytes": _optional([digest.peak_bytes for digest in digests]),
+            "offset_error_ns": optional([offset.error_ns for offset in offsets]),
+            "peak_bytes": optional([digest.peak_bytes for digest in digests]),
         }
     )
-
-
-def _optional(values: Sequence[int | None]) -> Array:
-    unknown = [value is None for value in values]
-    return np.ma.MaskedArray([value or 0 for value in values], unknown, np.int64)
 
 
 def span_of(members: Sequence[Member], shifts: Sequence[int]) -> tuple[int, int]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuprof_nb._analysis.occupancy import occupancy_notes, with_occupancy
 from gpuprof_nb._model import TABLES, Array, Device, Profile, Table, Text
+from gpuprof_nb._model.device import places_in
 from gpuprof_nb._model.groups import compact, rows_of
 from gpuprof_nb._model.intervals import contains, union, without
 from gpuprof_nb._model.schema import LAUNCH_SHAPE, as_fields
@@ -286,16 +287,7 @@ class _Assembly:
         ]
 
     def _devices(self, *tables: Table) -> list[Device]:
-        used = set()
-        for table in filter(len, tables):
-            backends, indices = table._text("backend"), table["device"]
-            # Only a row that differs from the one before can name another device.
-            changes = (backends.codes[1:] != backends.codes[:-1]) | (indices[1:] != indices[:-1])
-            rows = np.append(True, changes)
-            codes, indices = backends.codes[rows], indices[rows]
-            for code in np.unique(codes).tolist():
-                used |= {(backends.values[code], int(i)) for i in np.unique(indices[codes == code])}
-        return [self.capture.device(*key) for key in sorted(used)]
+        return [self.capture.device(*place) for place in places_in(*tables)]
 
     def _unserved_modes(self, devices: Sequence[Device]) -> list[str]:
         notes = []

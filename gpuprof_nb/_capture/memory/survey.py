@@ -10,7 +10,7 @@ import numpy as np
 from gpuprof_nb._model import Table, Text
 from gpuprof_nb._model.table import Column, where_known
 from gpuprof_nb._model.table_display import Preview, preview_rows
-from gpuprof_nb._model.units import counted, quantity
+from gpuprof_nb._model.units import counted, in_bytes
 from ..device_memory import Block
 from .readers import Readers
 from .references import References
@@ -68,7 +68,7 @@ def _summary(rows: list[Row], blocks: Iterable[Block]) -> str:
     if not rows:
         return "No Python object holds device memory of PyTorch's, CuPy's, JAX's or pyopencl's."
     devices = sorted({block.device for block in blocks})
-    total = quantity(sum(block.bytes for block in blocks), "byte")
+    total = in_bytes(sum(block.bytes for block in blocks))
     return (
         f"{total} on {', '.join(devices)}, in {counted(len(rows), 'holder')}. "
         "freed_bytes predicts what deleting that holder alone frees."
@@ -102,4 +102,4 @@ def _column(rows: list[Row], name: str) -> Column:
 
 
 def _sized(value: str | int | None) -> str | None:
-    return quantity(value, "byte") if isinstance(value, int) else value
+    return in_bytes(value) if isinstance(value, int) else value

@@ -131,7 +131,7 @@ def _width(column: Column) -> int:
 
 def _kernels(report: Report) -> Kernels:
     profile, summary = report.profile, report.summary
-    split = report.bottlenecks.configurations if len(profile.counters) else None
+    split = report.bottlenecks.configurations if report.bottlenecks else None
     if split:
         profile, summary = split.applied_to(profile), summarise(split.kernels)
     top, rest = summary._take(slice(_ROWS)), summary._take(slice(_ROWS, None))

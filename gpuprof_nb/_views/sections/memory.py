@@ -12,7 +12,7 @@ from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.units import SEPARATOR, counted, duration, in_bytes, percent
 from ..grid import Column, Grid, GridSection, Label
 from ..report import Report
-from ..timeline.memory_tracks import MemoryTrack, memory_tracks
+from ..timeline.memory_tracks import MemoryTrack
 
 _MOST_HOLDERS, _WIDTH = 6, 60
 # A cache that is a smaller share of the memory in use is not worth a mention.
@@ -46,7 +46,7 @@ class MemoryUse(GridSection, place=51):
     @classmethod
     def of(cls, report: Report) -> "MemoryUse | None":
         profile, grids, remarks = report.profile, [], []
-        for track in memory_tracks(report.memory)[0][:1]:
+        for track in report.memory_tracks[0][:1]:
             levels = track.levels
             if parts := report.memory.split(levels):
                 grids.append(_split(parts, levels.peak))

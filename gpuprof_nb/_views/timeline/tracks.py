@@ -73,11 +73,14 @@ class _TrackGroup:
     depth: int = 2
 
 
-def timeline_of(profile: Profile, memory: Memory | None = None) -> Timeline:
+def timeline_of(
+    profile: Profile,
+    tree: CallTree | None = None,
+    memory: tuple[list[MemoryTrack], int] | None = None,
+) -> Timeline:
     if profile._lacks_start_times:
         profile = Profile()
-    memory = memory or Memory(profile)
-    tree = memory.tree
+    tree = tree or CallTree(profile)
     listed, unlisted = listed_waits(profile._waits, profile.calls)
     groups = [_lines(profile, unlisted, tree), _python(profile, tree), _ranges(profile)]
     groups += [_calls(profile, listed, unlisted), *_streams(profile)]
@@ -104,7 +107,7 @@ def timeline_of(profile: Profile, memory: Memory | None = None) -> Timeline:
     metrics, more = metric_tracks(profile.metrics)
     if more:
         folded.append(f"Not drawn: {counted(more, 'more metric track')}.")
-    levels, more = memory_tracks(memory)
+    levels, more = memory or memory_tracks(Memory(profile, tree))
     if more:
         folded.append(f"Not drawn: the memory of {counted(more, 'more device')}.")
 

@@ -7,7 +7,8 @@ import made_profiles as made
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from paths import DATA, ROOT, SHARED
+from loaded_files import shared
+from paths import DATA, NOTEBOOKS
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.bottlenecks import Bottlenecks
@@ -128,9 +129,7 @@ def test_any_readings_give_savings_within_the_kernels_time(changes, launch):
 
 
 def test_each_configuration_of_a_sweep_has_its_own_row_point_and_verdict():
-    if not (path := SHARED / "profiles/triton-sweep-counters.gpuprof").exists():
-        pytest.skip("needs the shared profiles")
-    profile = gp.load(path)
+    profile = shared("triton-sweep-counters.gpuprof")
     rows = profile.summary(configs=True)
     assert (len(profile.summary()), rows["local_bytes"].tolist()) == (1, [0, 656, 0, 0])
     assert rows["total_ns"].tolist() == [2_881_536, 1_836_448, 1_148_288, 208_928]
@@ -153,7 +152,7 @@ def test_configurations_share_out_every_run():
 
 
 def test_a_telling_stall_in_the_samples_is_a_finding_with_its_line():
-    [finding] = gp.load(ROOT / "notebooks/by-columns-samples.gpuprof").findings()
+    [finding] = gp.load(NOTEBOOKS / "by-columns-samples.gpuprof").findings()
     assert (finding.kind, "(lg_throttle)" in finding.evidence) == ("warp_stalls", True)
     assert "line 11: tl.store(out + places, x + y)" in finding.evidence
 

@@ -2,18 +2,14 @@
 
 import os
 import sys
-import threading
 from functools import cache
 from typing import Any
 
 from gpuprof_nb._analysis.operators import has_operators
 from gpuprof_nb._capture import native
-from gpuprof_nb._capture.import_watch import after_import
 from gpuprof_nb._model import Profile, ProfilerError
 from ..patching import needed_for
-
-_lock = threading.RLock()
-_observers: list["Observer"] = []
+from .hook_users import HookUsers
 
 
 class Observer:
@@ -21,16 +17,10 @@ class Observer:
 
     def __init__(self, *, records: bool) -> None:
         self.records = records
-        with _lock:
-            _observers.append(self)
-            after_import("torch", _serve)
-            _serve()
+        _observers.add(self)
 
     def stop(self) -> None:
-        with _lock:
-            if self in _observers:
-                _observers.remove(self)
-                _serve()
+        _observers.remove(self)
 
 
 def ops_notes(profile: Profile) -> list[str]:
@@ -41,12 +31,10 @@ def ops_notes(profile: Profile) -> list[str]:
     return []
 
 
-def _serve() -> None:
-    with _lock:
-        is_wanted = _observers or _is_probed.cache_info().currsize
-        if is_wanted and "torch" in sys.modules and _is_probed():
-            records = any(each.records for each in _observers)
-            native.call("torch_observe", bool(_observers), records)
+def _serve(observers: list[Observer]) -> None:
+    is_wanted = observers or _is_probed.cache_info().currsize
+    if is_wanted and "torch" in sys.modules and _is_probed():
+        native.call("torch_observe", bool(observers), any(each.records for each in observers))
 
 
 @cache
@@ -77,12 +65,4 @@ def _is_probed() -> bool:
     return False
 
 
-def _forget_in_child() -> None:
-    """The callbacks stay, as removing them takes a lock that the fork may have found held."""
-    global _lock
-    _lock = threading.RLock()
-    _observers.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_in_child)
+_observers = HookUsers(_serve)

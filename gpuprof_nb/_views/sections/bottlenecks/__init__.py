@@ -28,7 +28,7 @@ class KernelAccounts(Section, place=75):
 
     @classmethod
     def of(cls, report: Report) -> "KernelAccounts | None":
-        if not len(report.profile.counters) or not report.bottlenecks.verdicts:
+        if not report.bottlenecks or not report.bottlenecks.verdicts:
             return None
         verdicts, split = report.bottlenecks.verdicts[:_KERNELS], report.bottlenecks.configurations
         labels = configuration_labels(split, [v.code for v in verdicts], report.profile.kernels)

@@ -18,7 +18,9 @@ class RooflineChart(Section, place=80):
 
     @classmethod
     def of(cls, report: Report) -> "RooflineChart | None":
-        scene = roofline_scene(report.profile, _POINTS)
+        if not report.bottlenecks:
+            return None
+        scene = roofline_scene(report.profile, report.bottlenecks.configurations, _POINTS)
         return cls(scene) if scene else None
 
     def text(self) -> Blocks:

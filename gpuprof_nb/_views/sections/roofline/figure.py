@@ -5,6 +5,7 @@ from typing import Any
 
 from plotly.graph_objects import Figure
 
+from gpuprof_nb._analysis.configurations import measured_configurations
 from gpuprof_nb._model import Profile, ProfilerError
 from gpuprof_nb._views.colours import GRID, INK
 from gpuprof_nb._views.timeline.figure import THEME, as_plain
@@ -14,7 +15,7 @@ _MOST_POINTS = 200
 
 
 def roofline_figure(profile: Profile) -> Figure:
-    scene = roofline_scene(profile, _MOST_POINTS)
+    scene = roofline_scene(profile, measured_configurations(profile), _MOST_POINTS)
     if scene is None:
         raise ProfilerError(
             "This profile has no roofline counters. Run the cell on a GPU with"

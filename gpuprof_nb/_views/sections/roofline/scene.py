@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from gpuprof_nb._analysis.configurations import measured_configurations
+from gpuprof_nb._analysis.configurations import Configurations
 from gpuprof_nb._analysis.roofline import Point, Roofline, roofline_of
 from gpuprof_nb._model import Profile
 from gpuprof_nb._model.units import counted, number, percent, quantity
@@ -55,10 +55,9 @@ class RooflineScene:
         return heights[1:]
 
 
-def roofline_scene(profile: Profile, most_points: int) -> RooflineScene | None:
-    if not len(profile.counters):
-        return None
-    split = measured_configurations(profile)
+def roofline_scene(
+    profile: Profile, split: Configurations, most_points: int
+) -> RooflineScene | None:
     roofline = roofline_of(split.applied_to(profile))
     if roofline is None:
         return None
