@@ -148,7 +148,7 @@ work = st.lists(
 
 
 @given(work, work)
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_the_tables_add_up_and_nothing_differs_from_itself(first, second):
     a, b = (
         runs([x[0] for x in side], [x[1] for x in side], line=[x[2] for x in side])

@@ -25,6 +25,8 @@ def training(notebook):
 def survey():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        # A collection may find what an earlier test's libraries left open.
+        warnings.simplefilter("ignore", ResourceWarning)
         table = gp.memory()
     assert "could not be read" not in repr(table)
     return by_name(table)
