@@ -3,6 +3,7 @@
 #include "core/hot.h"
 #include "core/text.h"
 #include "cuda/libraries.h"
+#include "cuda/unrecorded.h"
 
 namespace gp::cuda {
 namespace {
@@ -19,7 +20,7 @@ Part part_of(std::string_view name) {
   if (starts_with(name, "cuStreamEndCapture")) return Part::kEndCapture;
   if (name == "cudaDeviceSynchronize") return Part::kWait;
   if (!starts_with(name, "cuda") && contains(name, "Synchronize")) return Part::kWait;
-  return Part::kOther;
+  return unrecorded::may_prepare(name) ? Part::kPreparesUnrecorded : Part::kOther;
 }
 
 std::vector<Function> list_functions(CUpti_CallbackDomain domain) {

@@ -18,6 +18,7 @@ enum class Part : uint8_t {
   kWait,
   kBeginCapture,
   kEndCapture,
+  kPreparesUnrecorded,
 };
 
 struct Function {

@@ -14,6 +14,7 @@
 #include "cuda/local_memory.h"
 #include "cuda/memory_calls.h"
 #include "cuda/modules.h"
+#include "cuda/unrecorded.h"
 #include "python/sites.h"
 
 namespace gp::cuda {
@@ -199,13 +200,16 @@ GP_HOT void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id
   int64_t end_ns = open_calls.clock.now();
   const auto* entry = open_calls.pop(id, call.correlationId);
   if (!entry) return;
-  const bool allocates = part == Part::kOther && memory_calls::includes(domain, id);
+  const bool allocates = !queues_work(part) && memory_calls::includes(domain, id);
   // Not every other function returns a status.
   const CUresult result = part != Part::kOther || allocates
                               ? *static_cast<CUresult*>(call.functionReturnValue)
                               : CUDA_SUCCESS;
   const bool succeeded = result == CUDA_SUCCESS;
   if (!succeeded) note_if_fault(result, end_ns);
+  if (part == Part::kPreparesUnrecorded && succeeded) {
+    unrecorded::note_if_prepared(list[id].name, id, call);
+  }
   // In a capture, these only add a node to the graph.
   if (allocates && succeeded && allocations::wanted() != allocations::Wanted::kNone &&
       !(launches.capturing() && contains(list[id].name, "Async"))) {

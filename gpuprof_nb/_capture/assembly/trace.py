@@ -34,7 +34,8 @@ _CUT_SHORT = "The wait for the device was cut short"
 _UNSEEN_CAPTURE = (
     "Some kernels ran in a CUDA graph whose capture was not seen, so they have only the line that "
     "replayed it. Capture it in a profiled cell or session. With PyTorch, CuPy or JAX, and CUDA "
-    "12.6 or later, any cell after %load_ext gpuprof_nb will do."
+    "12.6 or later, any cell after %load_ext gpuprof_nb will do. If the graph has a WHILE node "
+    "or launches work from the device, some of that is missing."
 )
 _NO_CALL = -1
 _FEW_SAMPLES = 10

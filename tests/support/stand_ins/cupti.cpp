@@ -6,8 +6,10 @@
 
 #include <cstring>
 #include <map>
+#include <mutex>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -23,6 +25,7 @@ struct {
   std::vector<CUpti_ActivityKernel10> records;
   size_t dropped;
 } cupti;
+std::mutex records_mutex;  // The collector flushes from a thread of its own.
 
 uint32_t last_correlation, correlation;  // The second is that of the call being carried out.
 const auto context = reinterpret_cast<CUcontext>(&correlation);
@@ -75,6 +78,7 @@ extern "C" {
 // What tests set and read.
 int other_subscriber, calls_without_subscription, finalized, room_for_records = 1 << 30;
 int sampler_start_us, local_bytes, attribute_queries;
+int blocks = 4, threads = 1024, registers = 64, static_shared = 100, dynamic_shared = 28;
 uint32_t version = CUPTI_API_VERSION;
 CUresult fault;  // What waits return. The records of the kernels waited for are then lost.
 
@@ -87,18 +91,21 @@ static CUresult run(const char* name, uint64_t node) {
   record.name = strdup(name);
   record.correlationId = correlation;
   record.start = cupti.clock();
-  record.gridX = 4, record.gridY = 2, record.gridZ = 1;
-  record.blockX = 1024, record.blockY = record.blockZ = 1;
-  record.registersPerThread = 64;
-  record.staticSharedMemory = 100, record.dynamicSharedMemory = 28;
+  record.gridX = blocks, record.gridY = 2, record.gridZ = 1;
+  record.blockX = threads, record.blockY = record.blockZ = 1;
+  record.registersPerThread = registers;
+  record.staticSharedMemory = static_shared, record.dynamicSharedMemory = dynamic_shared;
+  std::lock_guard lock(records_mutex);
   cupti.records.push_back(record);
   return CUDA_SUCCESS;
 }
 
 CUresult launch(const char* name) {
   const Function& function = *functions.emplace(name, local_bytes).first;
-  const cuLaunchKernel_params shape{
-      reinterpret_cast<CUfunction>(const_cast<Function*>(&function)), 4, 2, 1, 1024, 1, 1, 28};
+  cuLaunchKernel_params shape{reinterpret_cast<CUfunction>(const_cast<Function*>(&function))};
+  shape.gridDimX = blocks, shape.gridDimY = 2, shape.gridDimZ = 1;
+  shape.blockDimX = threads, shape.blockDimY = shape.blockDimZ = 1;
+  shape.sharedMemBytes = dynamic_shared;
   return reported(
       CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, [&] { return run(name, 0); }, &shape,
       function.first.c_str());
@@ -106,8 +113,8 @@ CUresult launch(const char* name) {
 
 CUresult cuFuncGetAttribute(int* out, CUfunction_attribute which, CUfunction function) {
   ++attribute_queries;
-  *out = which == CU_FUNC_ATTRIBUTE_NUM_REGS            ? 64
-         : which == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES ? 100
+  *out = which == CU_FUNC_ATTRIBUTE_NUM_REGS            ? registers
+         : which == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES ? static_shared
          : which == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES
              ? reinterpret_cast<Function*>(function)->second
              : -1;
@@ -141,11 +148,38 @@ void clone_node(uint64_t node, uint64_t original) {
 }
 void add_to_replay(uint64_t node) { nodes.emplace_back("kernel", node); }
 
+// These only report their calls.
+CUresult prefetch() {
+  return reported(CUPTI_DRIVER_TRACE_CBID_cuMemPrefetchAsync_v2_ptsz, succeed);
+}
+CUresult allocate_managed(CUresult result) {
+  CUdeviceptr address = 4096;
+  const cuMemAllocManaged_params arguments{&address, 512, CU_MEM_ATTACH_GLOBAL};
+  return reported(CUPTI_DRIVER_TRACE_CBID_cuMemAllocManaged, [&] { return result; }, &arguments);
+}
+CUresult make_condition() {
+  return reported(CUPTI_DRIVER_TRACE_CBID_cuGraphConditionalHandleCreate, succeed);
+}
+CUresult instantiate_with_flags(unsigned flags) {
+  const cuGraphInstantiateWithFlags_params arguments{nullptr, nullptr, flags};
+  return reported(CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags, succeed, &arguments);
+}
+CUresult instantiate_with_parameters(unsigned flags) {
+  CUDA_GRAPH_INSTANTIATE_PARAMS given{flags};
+  const cuGraphInstantiateWithParams_ptsz_params arguments{nullptr, nullptr, &given};
+  return reported(CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithParams_ptsz, succeed, &arguments);
+}
+CUresult link_file(const char* path) {
+  const cuLinkAddFile_v2_params arguments{nullptr, CU_JIT_INPUT_LIBRARY, path};
+  return reported(CUPTI_DRIVER_TRACE_CBID_cuLinkAddFile_v2, succeed, &arguments);
+}
+
 int is_subscribed() { return cupti.callback != nullptr; }
 
 // A kernel ends only when it is waited for.
 CUresult cuCtxSynchronize() {
   return reported(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, [] {
+    std::lock_guard lock(records_mutex);
     while (fault && !cupti.records.empty() && !cupti.records.back().end) cupti.records.pop_back();
     for (auto& record : cupti.records) record.end = record.end ? record.end : cupti.clock();
     return fault;
@@ -211,12 +245,22 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** out) {
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
-  *name = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel     ? "cuLaunchKernel"
-          : id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch    ? "cuGraphLaunch"
-          : id == CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize ? "cuCtxSynchronize"
-          : id == CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2    ? "cuMemAlloc_v2"
-          : id == CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2     ? "cuMemFree_v2"
-                                                           : nullptr;
+#define NAMED(function)                           \
+  {                                               \
+    CUPTI_DRIVER_TRACE_CBID_##function, #function \
+  }
+  static const std::map<uint32_t, const char*> names = {NAMED(cuLaunchKernel),
+                                                        NAMED(cuGraphLaunch),
+                                                        NAMED(cuCtxSynchronize),
+                                                        NAMED(cuMemAlloc_v2),
+                                                        NAMED(cuMemFree_v2),
+                                                        NAMED(cuMemAllocManaged),
+                                                        NAMED(cuMemPrefetchAsync_v2_ptsz),
+                                                        NAMED(cuGraphConditionalHandleCreate),
+                                                        NAMED(cuGraphInstantiateWithFlags),
+                                                        NAMED(cuGraphInstantiateWithParams_ptsz),
+                                                        NAMED(cuLinkAddFile_v2)};
+  *name = names.count(id) ? names.at(id) : nullptr;
   return *name && domain == CUPTI_CB_DOMAIN_DRIVER_API ? CUPTI_SUCCESS
                                                        : CUPTI_ERROR_INVALID_PARAMETER;
 }
@@ -267,15 +311,19 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc lend
   return cupti.lend = lend, cupti.receive = receive, done();
 }
 
-CUptiResult cuptiActivityFlushAll(uint32_t) {
-  for (const auto& record : cupti.records) {
+CUptiResult cuptiActivityFlushAll(uint32_t forced) {
+  std::lock_guard lock(records_mutex);
+  for (const auto& record : std::exchange(cupti.records, {})) {
+    if (!record.end && !forced) {
+      cupti.records.push_back(record);
+      continue;
+    }
     uint8_t* buffer;
     size_t size, most;
     cupti.lend(&buffer, &size, &most);
     std::memcpy(buffer, &record, sizeof record);
     cupti.receive(nullptr, 0, buffer, size, sizeof record);
   }
-  cupti.records.clear();
   return done();
 }
 
