@@ -32,6 +32,13 @@ std::string chip_name(int device) {
   return chip.pChipName;
 }
 
+std::vector<uint8_t> range_availability(CUcontext context) {
+  GP_PARAMETERS(CUpti_Profiler_GetCounterAvailability_Params, offered);
+  offered.ctx = context;
+  return availability_image(offered,
+                            [&] { GP_CUPTI(cuptiProfilerGetCounterAvailability, &offered); });
+}
+
 CounterHost::CounterHost(CUpti_ProfilerType type, const std::string& chip,
                          std::vector<uint8_t> availability)
     : availability_(std::move(availability)) {

@@ -11,6 +11,9 @@ namespace gp::cuda {
 // Starts CUPTI's profiling interface too. Throws if CUPTI is too old to have it.
 std::string chip_name(int device);
 
+// What the context's device offers to the range profiler.
+std::vector<uint8_t> range_availability(CUcontext context);
+
 class CounterHost {
  public:
   // `availability` tells CUPTI of a chip that is newer than it is, and may be empty.

@@ -2,7 +2,10 @@
 
 #include <cupti_profiler_target.h>
 
+#include <map>
+
 #include "core/json.h"
+#include "core/lifetimes.h"
 #include "core/text.h"
 #include "cuda/counter_host.h"
 #include "cuda/devices.h"
@@ -22,8 +25,49 @@ std::string calls_json() {
   return json::strings(names);
 }
 
+// The availability images of the chips that are newer than CUPTI.
+struct NewerChips {
+  std::mutex mutex;
+  std::map<std::string, std::vector<uint8_t>> images;
+};
+
+CounterHost host_of(const std::string& chip) {
+  auto& newer = per_process<NewerChips>();
+  auto image = (Lock(newer.mutex), newer.images[chip]);
+  return CounterHost(CUPTI_PROFILER_TYPE_RANGE_PROFILER, chip, std::move(image));
+}
+
+bool is_known(const std::string& chip) {
+  try {
+    host_of(chip);
+    return true;
+  } catch (const CuptiError&) {
+    return false;
+  }
+}
+
+// An image takes a context, and so memory on the device, which a known chip is spared. Returns
+// what stands in the way of counters, if anything.
+std::string learn_if_newer(int device, const std::string& chip) {
+  if (is_known(chip)) return "";
+  try {
+    CUcontext context = nullptr;
+    GP_CU(cuDevicePrimaryCtxRetain, &context, device);
+    auto release = [&](void*) { GP_TRY_CU(cuDevicePrimaryCtxRelease, device); };
+    std::unique_ptr<void, decltype(release)> guard(context, release);
+    CurrentContext current(context);
+    auto image = range_availability(context);
+    auto& newer = per_process<NewerChips>();
+    Lock lock(newer.mutex);
+    newer.images[chip] = std::move(image);
+  } catch (const CuptiError& error) {
+    if (error.result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES) throw;
+  }
+  return is_known(chip) ? "" : "its being newer than this CUPTI";
+}
+
 std::string counter_json(const std::string& chip, const std::string& name) {
-  CounterHost host(CUPTI_PROFILER_TYPE_RANGE_PROFILER, chip);
+  CounterHost host = host_of(chip);
   try {
     host.select({name});
   } catch (const CuptiError&) {
@@ -88,9 +132,12 @@ std::string chips_json() {
   GP_CU(cuDeviceGetCount, &count);
   std::vector<std::string> rows;
   for (int device = 0; device < count; ++device) {
+    const std::string chip = chip_name(device);
+    std::string why_no_counters = obstacle(device, CUPTI_PROFILER_RANGE_PROFILING);
+    if (why_no_counters.empty()) why_no_counters = learn_if_newer(device, chip);
     rows.push_back(json::object({
-        {"chip", json::string(chip_name(device))},
-        {"counters", json::string(obstacle(device, CUPTI_PROFILER_RANGE_PROFILING))},
+        {"chip", json::string(chip)},
+        {"counters", json::string(why_no_counters)},
         {"metrics", json::string(obstacle(device, CUPTI_PROFILER_PM_SAMPLING))},
         {"pc", json::string(obstacle(device, CUPTI_PROFILER_PC_SAMPLING))},
     }));
@@ -110,15 +157,13 @@ std::string answer(const std::string& question) {
   if (is("calls", 0)) return calls_json();
   if (is("counter", 2)) return counter_json(words[1], words[2]);
   if (words.size() > 2 && words[0] == "passes") {
-    CounterHost host(CUPTI_PROFILER_TYPE_RANGE_PROFILER, words[1]);
+    CounterHost host = host_of(words[1]);
     host.select({words.begin() + 2, words.end()});
     return std::to_string(host.passes());
   }
   if (is("metrics", 1)) return metrics_json(words[1]);
   if (is("module", 2)) return modules::save(words[1], words[2]) ? "true" : "false";
-  if (is("counters", 1)) {
-    return CounterHost(CUPTI_PROFILER_TYPE_RANGE_PROFILER, words[1]).catalogue_json();
-  }
+  if (is("counters", 1)) return host_of(words[1]).catalogue_json();
   throw std::runtime_error("CUDA has no answer to " + question + '.');
 }
 

@@ -13,11 +13,8 @@ constexpr uint32_t kRanges = 2;
 std::unique_ptr<CounterHost> host_for(CUcontext context, int device,
                                       std::vector<std::string> names) {
   std::string chip = chip_name(device);
-  GP_PARAMETERS(CUpti_Profiler_GetCounterAvailability_Params, offered);
-  offered.ctx = context;
-  auto get = [&] { GP_CUPTI(cuptiProfilerGetCounterAvailability, &offered); };
   auto host = std::make_unique<CounterHost>(CUPTI_PROFILER_TYPE_RANGE_PROFILER, chip,
-                                            availability_image(offered, get));
+                                            range_availability(context));
   host->select(std::move(names));
   return host;
 }

@@ -5,8 +5,7 @@
 #include <cupti_profiler_target.h>
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
-
-#include <utility>
+#include <dlfcn.h>
 
 #include "cupti.cpp"
 
@@ -23,18 +22,32 @@ CUptiResult only_if(bool is_right) {
 
 extern "C" {
 
-int profilers, most_metrics = 1000;
+int profilers, contexts, most_metrics = 1000;
+// Such a chip is an H100 to the real CUPTI, but only given its availability image.
+int is_newer_chip, has_image = 1;
 void set_metric(const char* name, double value) { values[name] = value; }
 
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params*) { return CUPTI_SUCCESS; }
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params* chip) {
-  return chip->pChipName = "GH100", CUPTI_SUCCESS;
+  return chip->pChipName = is_newer_chip ? "NEWER" : "GH100", CUPTI_SUCCESS;
 }
+CUptiResult cuptiProfilerHostInitialize(CUpti_Profiler_Host_Initialize_Params* start) {
+  if (start->pCounterAvailabilityImage) {
+    start->pChipName = "GH100", start->pCounterAvailabilityImage = nullptr;
+  }
+  void* real = dlsym(dlopen("libcupti.so.13", RTLD_NOW), __func__);
+  return reinterpret_cast<decltype(&cuptiProfilerHostInitialize)>(real)(start);
+}
+CUresult cuDevicePrimaryCtxRetain(CUcontext* out, CUdevice) {
+  return *out = context, ++contexts, CUDA_SUCCESS;
+}
+CUresult cuDevicePrimaryCtxRelease(CUdevice) { return --contexts, CUDA_SUCCESS; }
 CUptiResult cuptiProfilerDeviceSupported(CUpti_Profiler_DeviceSupported_Params* device) {
   return device->isSupported = CUPTI_PROFILER_CONFIGURATION_SUPPORTED, CUPTI_SUCCESS;
 }
-CUptiResult cuptiProfilerGetCounterAvailability(CUpti_Profiler_GetCounterAvailability_Params*) {
-  return CUPTI_SUCCESS;
+CUptiResult cuptiProfilerGetCounterAvailability(
+    CUpti_Profiler_GetCounterAvailability_Params* image) {
+  return image->counterAvailabilityImageSize = is_newer_chip, only_if(has_image);
 }
 CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream, uint8_t, uint32_t*) { return CUPTI_SUCCESS; }
 

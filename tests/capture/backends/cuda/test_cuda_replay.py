@@ -89,6 +89,21 @@ def test_if_the_further_counters_fail_the_default_ones_are_still_measured(driver
     assert "was not measured" in profile.findings()[0].evidence
 
 
+def test_a_chip_that_is_newer_than_cupti_is_known_by_its_availability_image(driver):
+    setting(driver, "is_newer_chip").value = 1
+    profile = measured(driver, ["strided"], f"default,{SECTORS}")
+    assert names_with(profile, "memory_throughput") == names_with(profile, SECTORS) == {"strided"}
+    assert setting(driver, "contexts").value == 0
+
+
+def test_a_newer_chip_with_no_image_says_so_and_keeps_its_other_modes(driver):
+    setting(driver, "is_newer_chip").value, setting(driver, "has_image").value = 1, 0
+    [device] = [each for each in gp.devices() if each.backend == "cuda"]
+    assert device.modes == ("trace", "metrics", "pc")
+    assert "newer than this CUPTI" in device.why_not["counters"]
+    assert setting(driver, "contexts").value == 0
+
+
 def test_two_binaries_of_one_name_and_shape_are_both_measured(driver):
     with gp.Session(backend="cuda", counters="warps") as session:
         for setting(driver, "local_bytes").value in (0, 0, 656):
