@@ -409,4 +409,4 @@ def test_configurations():
     rows = gp.load(DATA / "version-3.gpuprof").summary(configs=True)
     assert has(rows, "name count total_ns mean_ns median_ns std_ns min_ns max_ns share replayed")
     assert has(rows, "grid_x grid_y grid_z block_x block_y block_z registers shared_bytes")
-    assert has(rows, "local_bytes occupancy waves")
+    assert has(rows, "local_bytes occupancy waves constants")

@@ -4,25 +4,37 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from gpuprof_nb._model import Array, Profile, Table, Text
+from gpuprof_nb._model import TABLES, Array, Profile, Table, Text
 from gpuprof_nb._model.groups import group, rows_of
+from gpuprof_nb._model.names import clipped
+from gpuprof_nb._model.schema import BINARY
 from gpuprof_nb._model.units import counted, in_bytes
 from .kernel_names import LIBRARY_KERNEL
 from .summary import summarise
 
 _GRID, _BLOCK = (tuple(f"{part}_{axis}" for axis in "xyz") for part in ("grid", "block"))
 _BY = "\u00d7"
-# A record does not say which binary ran, but its resources tell most apart.
 _KEY = (*_GRID, *_BLOCK, "registers", "shared_bytes")
+_NO_CONSTANTS = TABLES["constants"].empty
+_VALUE_WIDTH = 40
+
+Binary = tuple[Any, ...]
+
+
+def binary_of(row: dict[str, Any]) -> Binary:
+    return tuple(row[name] for name in BINARY)
 
 
 class Configurations:
-    def __init__(self, kernels: Table, is_split: Array | bool = True) -> None:
+    def __init__(
+        self, kernels: Table, constants: Table = _NO_CONSTANTS, is_split: Array | bool = True
+    ) -> None:
         """The runs that are not to be split go by their names alone."""
-        self._kernels, names = kernels, kernels._text("name")
+        self._kernels, self._constants, names = kernels, constants, kernels._text("name")
         codes = group(names.codes)[1]
         for name in _KEY if np.any(is_split) else ():
             sizes, places = group(np.where(is_split, np.ma.filled(kernels[name], -1), -1))
@@ -43,30 +55,55 @@ class Configurations:
         return replace(profile, kernels=self.kernels)
 
     @cached_property
+    def constants(self) -> list[list[str]]:
+        """Those of each, as in `BLOCK=64`, or `BLOCK=64 or 128` if binaries with both fit it."""
+        values: dict[Binary, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for row in self._constants._rows():
+            values[binary_of(row)][row["constant"]].add(row["value"])
+        return [
+            [
+                f"{name}={' or '.join(sorted(each, key=lambda value: (len(value), value)))}"
+                for name, each in values[binary_of(run)].items()
+            ]
+            for run in self.firsts._rows()
+        ]
+
+    @cached_property
     def details(self) -> list[str]:
         """What sets each apart from the others of its name, or nothing if there are none."""
-        siblings = defaultdict(list)
-        for code, run in enumerate(self.firsts._rows()):
-            siblings[run["name"]].append((code, _traits(run)))
-        found = [""] * len(self.firsts)
-        for own in siblings.values():
-            differs = [len(set(each)) > 1 for each in zip(*(t for _, t in own), strict=True)]
-            for code, traits in own:
-                found[code] = ", ".join(t for t, d in zip(traits, differs, strict=True) if d and t)
-        return found
+        runs, siblings = self.firsts._rows(), defaultdict(list)
+        for code, run in enumerate(runs):
+            siblings[run["name"]].append(code)
+        found = {}
+        for codes in siblings.values():
+            chosen = _differences([self.constants[code] for code in codes])
+            traits = _differences([_traits(runs[code]) for code in codes])
+            suffices = all(chosen) and len(set(map(tuple, chosen))) == len(codes)
+            for code, constants, others in zip(codes, chosen, traits, strict=True):
+                shown = [clipped(each, _VALUE_WIDTH) for each in constants]
+                found[code] = ", ".join(shown if suffices else shown + others)
+        return [found[code] for code in range(len(runs))]
 
     def summary(self) -> Table:
         times = summarise(self.kernels)
-        runs = self.firsts._take(times._text("name").codes)
+        runs = self.firsts._take(codes := times._text("name").codes)
         names = ("name", *_KEY, "local_bytes", "occupancy", "waves")
-        return times._with(**{name: runs._columns[name] for name in names})
+        constants = Text.of(", ".join(self.constants[code]) for code in codes)
+        return times._with(**{name: runs._columns[name] for name in names}, constants=constants)
 
 
 def measured_configurations(profile: Profile) -> Configurations:
     """Only measured kernels are split, and no library's, since nobody can tune those."""
     kernels, codes = profile.kernels, profile.kernels._text("name").codes
     is_measured = np.isin(codes, codes[profile.counters["kernel"]])
-    return Configurations(kernels, is_measured & ~kernels._named(LIBRARY_KERNEL))
+    is_split = is_measured & ~kernels._named(LIBRARY_KERNEL)
+    return Configurations(kernels, profile._constants, is_split)
+
+
+def _differences(siblings: list[list[str]]) -> list[list[str]]:
+    """Of each one's descriptions, those that not all share."""
+    shared = set.intersection(*map(set, siblings))
+    return [[text for text in each if text and text not in shared] for each in siblings]
 
 
 def _traits(run: dict[str, int | None]) -> list[str]:

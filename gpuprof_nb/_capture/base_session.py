@@ -23,6 +23,7 @@ from .frameworks.hooks import hook_for_session
 from .frameworks.patching import failure_notes
 from .frameworks.pytorch.modules import Modules
 from .frameworks.pytorch.operators import Observer, ops_notes
+from .frameworks.triton.constants import constant_table
 from .interrupts import Block, held
 from .memory.readers import gpu_backend
 from .memory.watch import MemoryWatch
@@ -215,6 +216,7 @@ class BaseSession(Block):
                 explains_emptiness=last and not self._saw_work,
             )
         )
+        traced = replace(traced, _constants=constant_table(traced.kernels))
         self._has_parts |= not last
         if not last and (len(traced.kernels) or len(traced.transfers)):
             self._saw_work = True

@@ -101,7 +101,9 @@ class Profile(Tables):
         """
         from gpuprof_nb._analysis.configurations import Configurations
 
-        return Configurations(self.kernels).summary() if configs else self._by_name()
+        return (
+            Configurations(self.kernels, self._constants).summary() if configs else self._by_name()
+        )
 
     def _by_name(self) -> Table:
         from gpuprof_nb._analysis.summary import summarise

@@ -44,6 +44,8 @@ WORK = SPAN | {"backend": TEXT, "device": DEVICE, "stream": INT32} | SITE
 CALL = SPAN | {"thread": THREAD} | SITE | {"layer": TEXT}
 POOL = {"allocator": TEXT, "backend": TEXT, "device": DEVICE}
 INSTRUCTION = {"name": TEXT, "pc": INT64, "file": TEXT, "line": INT32}
+BINARY = {"name": TEXT} | dict.fromkeys(("block_x", "registers", "shared_bytes"), INT64)
+"""The columns of `kernels` that tell most binaries apart. A record does not say which one ran."""
 LAUNCH_SHAPE = (
     *("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z"),
     *("threads", "registers", "shared_bytes", "local_bytes", "carveout"),
@@ -204,6 +206,8 @@ class Tables:
         | dict.fromkeys(("requested", "used", "reserved", "free", "capacity", "limit"), SIZE),
         since=3,
     )
+    # A row for each value that a constant of Triton's has in the binaries that fit a `BINARY`.
+    _constants: Table = table(BINARY | {"constant": TEXT, "value": TEXT}, since=3)
     # When the host first heard of an error in a kernel.
     _faults: Table = table({"time_ns": TIME, "error": TEXT}, since=3)
 

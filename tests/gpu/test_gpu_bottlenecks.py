@@ -1,6 +1,9 @@
 import pytest
 from slow_kernels import SET_UP, SLOW_KERNELS, profiles
 
+import gpuprof_nb as gp
+from gpuprof_nb._model.schema import LAUNCH_SHAPE
+
 pytestmark = [pytest.mark.gpu, pytest.mark.alone, pytest.mark.own_process]
 
 
@@ -16,9 +19,45 @@ def test_each_planted_cause_comes_first_and_is_absent_from_its_twin(notebook, to
     assert wrong == {}
 
 
-def test_local_bytes_and_registers_are_the_drivers(notebook, torch):
-    pytest.importorskip("cupy")
-    notebook.run(f"{SET_UP}{SLOW_KERNELS['an indexed array'].cell(0)}")
-    [row], kernel = notebook.profile("run();").kernels._rows(), notebook["kernel"]
-    assert (row["local_bytes"], row["registers"]) == (kernel.local_size_bytes, kernel.num_regs)
-    assert row["local_bytes"] >= 256
+SHAPED = """
+extern "C" __global__ void shaped(float* x) {
+  __shared__ float tile[300];
+  float own[100];
+  for (int i = 0; i < 100; ++i) own[i] = x[i];
+  tile[threadIdx.x] = own[int(x[0])];
+  __syncthreads();
+  x[threadIdx.x + 100] = tile[threadIdx.y];
+}
+"""
+
+
+@pytest.mark.parametrize("counters", [False, True])
+def test_each_column_of_a_launch_is_what_was_asked_or_the_drivers(counters):
+    cupy = pytest.importorskip("cupy")
+    x, kernel = cupy.zeros(200, cupy.float32), cupy.RawKernel(SHAPED, "shaped")
+    kernel.preferred_shared_memory_carveout = 50
+    with gp.Session(backend="cuda", counters=counters) as session:
+        kernel((7, 5, 3), (16, 4, 2), (x,), shared_mem=4000)
+    [row] = session.profile.kernels._rows()
+    assert [row[name] for name in LAUNCH_SHAPE] == [
+        *(7, 5, 3, 16, 4, 2, 7 * 5 * 3 * 128, max(kernel.num_regs, 16)),
+        *(kernel.shared_size_bytes + 4000, kernel.local_size_bytes, 50),
+    ]
+    assert row["local_bytes"] >= 400
+    assert (row["device"], row["graph"], row["replayed"]) == (x.device.id, 0, counters)
+
+
+@pytest.mark.parametrize("flags", ["", "--counters"])
+def test_a_triton_sweep_has_its_constants(notebook, torch, flags):
+    for name in ("cupy", "triton"):
+        pytest.importorskip(name)
+    notebook.run(SET_UP)
+    notebook.run("""
+        @triton.jit
+        def total(x, y, N: tl.constexpr):
+            tl.store(y + tl.program_id(0), tl.sum(tl.load(x + tl.arange(0, N))))
+    """)
+    cell = "for warps in (2, 4, 8): total[(64,)](x, y, 512 * warps, num_warps=warps)"
+    assert set(notebook.profile(cell, flags).summary(configs=True)["constants"]) == {
+        f"N={512 * warps}, num_warps={warps}, num_stages=3" for warps in (2, 4, 8)
+    }

@@ -1,0 +1,57 @@
+"""The constants that each of the user's Triton kernels was compiled with."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpuprof_nb._analysis.configurations import Binary, Configurations, binary_of
+from gpuprof_nb._analysis.kernel_names import LIBRARY_KERNEL
+from gpuprof_nb._model import TABLES, Table
+from ..patching import needed_for
+from . import is_imported, live_kernels
+
+_FEWEST_REGISTERS = 16
+_OPTIONS = ("num_warps", "num_stages")
+
+
+def constant_table(kernels: Table) -> Table:
+    rows: list[tuple[Any, ...]] = []
+    # Finding Triton's objects takes a search of all, which most sessions are spared.
+    if is_imported() and len(own := kernels._take(kernels._text("name").where(_may_be_users))):
+        ran = set(map(binary_of, Configurations(own).firsts._rows()))
+        with needed_for("the constants of Triton's kernels", "triton"):
+            for kernel in live_kernels({binary[0] for binary in ran}):
+                # Only one that was loaded has its registers, and can have run.
+                if kernel.function is not None and (binary := _binary(kernel)) in ran:
+                    rows += [(*binary, *pair) for pair in _constants(kernel)]
+    return TABLES["constants"].of_rows(list(dict.fromkeys(rows)))
+
+
+def _may_be_users(name: str) -> bool:
+    return name.isidentifier() and not LIBRARY_KERNEL.search(name)
+
+
+def _binary(kernel: Any) -> Binary:
+    built = kernel.metadata
+    threads = built.num_warps * built.target.warp_size
+    return kernel.name, threads, max(kernel.n_regs, _FEWEST_REGISTERS), built.shared
+
+
+def _constants(kernel: Any) -> Iterator[tuple[str, str]]:
+    """Triton also counts an argument that happens to be 1 or None, which nobody chose."""
+    # A kernel that was compiled from an IR file has no function.
+    parameters = kernel.src.fn.params if hasattr(kernel.src, "fn") else ()
+    for parameter in parameters:
+        if parameter.is_constexpr and (parameter.num,) in kernel.src.constants:
+            yield parameter.name, _spelt(kernel.src.constants[parameter.num,])
+    for option in _OPTIONS:
+        yield option, str(getattr(kernel.metadata, option))
+
+
+def _spelt(value: Any) -> str:
+    """No code of the user's is run to describe an object."""
+    kind = type(value)
+    if kind.__module__.startswith("triton."):
+        if kind.__name__ == "constexpr":
+            return _spelt(value.value)
+        return str(getattr(value, "__name__", value))
+    return repr(value) if kind in (bool, int, float, str, type(None)) else kind.__name__
