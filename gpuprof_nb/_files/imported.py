@@ -11,7 +11,7 @@ from gpuprof_nb._model.groups import rows_of
 from gpuprof_nb._model.joining import keep_rows
 from gpuprof_nb._model.runtimes import COPIES_AND_BLOCKS, SYNCHRONISES, layers_of_calls
 from gpuprof_nb._model.schema import INT32, SIZE, TEXT, ColumnType, as_fields
-from gpuprof_nb._model.table import Column, masked
+from gpuprof_nb._model.table import Column, concatenated, masked
 from gpuprof_nb._model.waits import waited
 from . import plausibility
 
@@ -135,8 +135,10 @@ def _with_occupancy(kernels: Table, devices: Sequence[Device]) -> Table:
         if np.ma.count(kernels[name])
     }
     if stated.any():
-        limits = np.where(stated, kernels["occupancy_limit"], ours["occupancy_limit"])
-        columns["occupancy_limit"] = Text.of(limits)
+        both = concatenated(
+            [Table({"limit": each._text("occupancy_limit")}) for each in (ours, kernels)]
+        )
+        columns["occupancy_limit"] = both._text("limit")[np.arange(len(ours)) + len(ours) * stated]
     return ours._with(**columns)
 
 
