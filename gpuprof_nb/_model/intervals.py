@@ -22,6 +22,8 @@ def union(starts: Array, ends: Array) -> Intervals:
 
 def contains(starts: Array, ends: Array, times: Array) -> Array:
     """Which times lie inside one of the intervals, which must be sorted and disjoint."""
+    if len(starts) == 1:
+        return np.asarray((times >= starts[0]) & (times < ends[0]))
     opened = np.searchsorted(starts, times, "right")
     inside: Array = opened > np.searchsorted(ends, times, "right")
     return inside

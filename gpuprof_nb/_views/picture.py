@@ -4,6 +4,7 @@ import io
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from textwrap import wrap
 from typing import NamedTuple
 
@@ -74,7 +75,7 @@ class Picture:
         )
 
     def png(self) -> bytes:
-        from PIL import Image, ImageDraw, ImageFont
+        from PIL import Image, ImageColor, ImageDraw, ImageFont
 
         remarks = wrap(self.remarks, PNG_PIXELS // _LETTER_PIXELS)
         level = self.height + _AXIS_PIXELS + _LINE_PIXELS
@@ -82,11 +83,18 @@ class Picture:
         draw = ImageDraw.Draw(image := Image.new("P", size, "#ffffff"))
         font = ImageFont.load_default(11 * _SCALE)
 
+        @cache
+        def ink(colour: str) -> int:
+            """Its place in the palette, which Pillow would look up for each box."""
+            assert image.palette
+            red, green, blue, *_ = ImageColor.getrgb(colour)
+            return image.palette.getcolor((red, green, blue), image)
+
         def at(steps: float, y: float) -> tuple[float, float]:
             return size[0] * (_LEFT + steps / STEPS * _WIDTH) / 100, y * _SCALE
 
-        def write(point: tuple[float, float], text: str, anchor: str, ink: str = "#444") -> None:
-            draw.text(point, text.translate(_ASCII), ink, font, anchor)
+        def write(point: tuple[float, float], text: str, anchor: str, fill: str = "#444") -> None:
+            draw.text(point, text.translate(_ASCII), fill, font, anchor)
 
         for steps, text in self.ticks:
             draw.line([at(steps, 0), at(steps, self.height)], "#ddd")
@@ -96,8 +104,8 @@ class Picture:
         for box in self.boxes:
             left, width, floor, height, colour, name, _ = box
             colour = "#e4e4e4" if colour == colours.GRID else colour
-            edge = "#444" if self._outlines(box) else None
-            draw.rectangle([at(left, floor - height), at(left + width, floor)], colour, edge)
+            edge = ink("#444") if self._outlines(box) else None
+            draw.rectangle([at(left, floor - height), at(left + width, floor)], ink(colour), edge)
             letters = int(width / STEPS * _WIDTH / 100 * PNG_PIXELS / _LETTER_PIXELS) - 1
             if name:
                 write(at(left + 40, floor - 5), name[:letters], "ls", colours.ink_on(colour))

@@ -68,3 +68,11 @@ def test_distinct_rows_give_back_every_row(rows):
     distinct, codes = distinct_rows(table)
     assert len(distinct) == len(set(rows))
     assert list(distinct._take(codes)._rows()) == list(table._rows())
+
+
+@pytest.mark.parametrize("kinds", [0, 1, 50_000])
+def test_distinct_rows_that_share_a_slot_stay_apart(kinds):
+    values = np.random.default_rng(0).permutation(np.repeat(np.arange(kinds) << 20, 2))
+    distinct, codes = distinct_rows(Table({"a": values}))
+    assert len(distinct) == kinds
+    assert (distinct["a"][codes] == values).all()

@@ -47,18 +47,21 @@ class LaunchOrder:
         """Small numbers that are equal for launches of one kernel from one place."""
         kernels, transfers = self._works
         first = len(kernels._text("name").values)
-        tokens = self.of(
-            kernels._text("name").codes, transfers._text("name").codes.astype(int) + first
-        )
-        for column in (
-            self.column("line"),
-            self.column("inner_line"),
-            self.of(*map(stacks_of, self._works)),
-        ):
-            if len(column) and column.min() < column.max():
-                values, codes = group(column)
-                tokens = group(tokens.astype(np.int64) * len(values) + codes)[1]
-        return tokens
+        names = kernels._text("name").codes, transfers._text("name").codes.astype(int) + first
+        lines = ([work[name] for work in self._works] for name in ("line", "inner_line"))
+        tokens = np.concatenate(names, dtype=np.int64)
+        count = first + len(transfers._text("name").values)
+        for parts in (*lines, [*map(stacks_of, self._works)]):
+            column = np.concatenate(parts)
+            if len(column) and (least := int(column.min())) < (most := int(column.max())):
+                if count * (most - least + 1) >= 2**62:
+                    tokens, count = group(tokens)[1], len(tokens)
+                tokens *= most - least + 1
+                tokens += column
+                tokens -= least
+                count *= most - least + 1
+        distinct, tokens = group(tokens)
+        return tokens.astype(np.min_scalar_type(-len(distinct)))[self.rows]
 
     @property
     def landmarks(self) -> list[Array]:

@@ -66,11 +66,19 @@ def distinct_rows(table: Table) -> tuple[Table, Array]:
                 hashes ^= hashes >> np.uint64(29)
                 hashes += part.astype(np.uint64)
                 hashes *= _MIXER
-    distinct = np.unique(hashes)
-    codes = np.searchsorted(distinct, hashes)
-    rows = np.empty(len(distinct), np.int64)
-    rows[codes] = np.arange(len(table))
+    rows, codes = group(_representatives(hashes))
     return table._take(rows), codes
+
+
+def _representatives(hashes: Array) -> Array:
+    """For each, a row that all its equals get too. A hash table is quicker than a sort."""
+    bits = len(hashes).bit_length()
+    slots, rows = (hashes >> np.uint64(64 - bits)).view(np.int64), np.empty(1 << bits, np.int64)
+    rows[slots] = np.arange(len(hashes))
+    found: Array = rows[slots]
+    if len(lost := np.flatnonzero(hashes[found] != hashes)):
+        found[lost] = lost[_representatives(hashes[lost] * _MIXER)]
+    return found
 
 
 def _integers(column: Array | Text) -> list[Array]:
