@@ -4,15 +4,8 @@ import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 from ..live_objects import instances
-
-_COMPILER = "triton.compiler.compiler"
-
-
-def is_imported() -> bool:
-    return _COMPILER in sys.modules
 
 
 def proton_is_running() -> bool:
@@ -20,15 +13,10 @@ def proton_is_running() -> bool:
     return bool(getattr(flags, "profiling_on", False))
 
 
-def live_kernels(names: Collection[str]) -> list[Any]:
-    found = instances(_COMPILER, "CompiledKernel")
-    return [kernel for kernel in found if getattr(kernel, "name", None) in names]
-
-
 def compiled_kernels(names: Collection[str]) -> Iterator[tuple[str, bytes, str]]:
     """The name, cubin and PTX of each live kernel that has one of these names."""
-    for kernel in live_kernels(names):
-        if "cubin" in getattr(kernel, "asm", ()):
+    for kernel in instances("triton.compiler.compiler", "CompiledKernel"):
+        if getattr(kernel, "name", None) in names and "cubin" in getattr(kernel, "asm", ()):
             yield kernel.name, kernel.asm["cubin"], str(kernel.asm.get("ptx", ""))
 
 

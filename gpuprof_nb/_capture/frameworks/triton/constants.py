@@ -1,29 +1,50 @@
 """The constants that each of the user's Triton kernels was compiled with."""
 
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
+from weakref import ref
 
 from gpuprof_nb._analysis.configurations import Binary, Configurations, binary_of
 from gpuprof_nb._analysis.kernel_names import LIBRARY_KERNEL
 from gpuprof_nb._model import TABLES, Table
-from ..patching import needed_for
-from . import is_imported, live_kernels
+from ..live_objects import instances
+from ..patching import needed_for, surround
 
+_COMPILER = "triton.compiler.compiler"
 _FEWEST_REGISTERS = 16
 _OPTIONS = ("num_warps", "num_stages")
 
 
 def constant_table(kernels: Table) -> Table:
+    if _COMPILER not in sys.modules:
+        return TABLES["constants"].empty
+    is_own = kernels._text("name").where(_may_be_users) & kernels._text("backend").equals("cuda")
+    ran = set(map(binary_of, Configurations(kernels._take(is_own)).firsts._rows()))
     rows: list[tuple[Any, ...]] = []
-    # Finding Triton's objects takes a search of all, which most sessions are spared.
-    if is_imported() and len(own := kernels._take(kernels._text("name").where(_may_be_users))):
-        ran = set(map(binary_of, Configurations(own).firsts._rows()))
-        with needed_for("the constants of Triton's kernels", "triton"):
-            for kernel in live_kernels({binary[0] for binary in ran}):
-                # Only one that was loaded has its registers, and can have run.
-                if kernel.function is not None and (binary := _binary(kernel)) in ran:
-                    rows += [(*binary, *pair) for pair in _constants(kernel)]
+    with needed_for("the constants of Triton's kernels", "triton"):
+        for kernel in [each() for each in _compiled()] if ran else ():
+            # Only one that was loaded has its registers, and can have run.
+            if getattr(kernel, "function", None) and (binary := _binary(kernel)) in ran:
+                rows += [(*binary, *pair) for pair in _constants(kernel)]
     return TABLES["constants"].of_rows(list(dict.fromkeys(rows)))
+
+
+@cache
+def _compiled() -> list[ref[Any]]:
+    """A search of all objects is slow, so it is made once, and later kernels add themselves."""
+    found: list[ref[Any]] = []
+
+    @contextmanager
+    def making(kernel: object, *_: object, **__: object) -> Iterator[None]:
+        found.append(ref(kernel))
+        yield
+
+    surround(_COMPILER, "CompiledKernel.__init__", making)
+    found += map(ref, instances(_COMPILER, "CompiledKernel"))
+    return found
 
 
 def _may_be_users(name: str) -> bool:

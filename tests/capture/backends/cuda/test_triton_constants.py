@@ -1,5 +1,7 @@
 """The constants of a sweep that the real Triton compiles, and the stand-in driver launches."""
 
+import gc
+
 import pytest
 
 import gpuprof_nb as gp
@@ -68,6 +70,12 @@ def test_binaries_that_no_record_tells_apart_are_both_named(notebook, tmp_path):
         notebook["run"](128)
     assert {each.split(",")[0] for each in by_grid(session.profile).values()} == {"BLOCK=64 or 128"}
     assert details(session.profile) == {"grid 256\u00d72", "grid 128\u00d72"}
+
+
+def test_all_objects_are_searched_once_and_later_kernels_are_still_found(notebook, monkeypatch):
+    notebook.profile("run(256)")
+    monkeypatch.setattr(gc, "get_objects", lambda: pytest.fail("searched again"))
+    assert by_grid(notebook.profile("run(512, 8)"))[32].startswith("BLOCK=512,")
 
 
 def test_a_triton_whose_objects_differ_gives_a_note(notebook):
