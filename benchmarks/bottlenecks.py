@@ -1,19 +1,28 @@
-"""Estimated speed-ups beside measured ones.
+"""Estimated speed-ups beside measured ones, and our causes beside Nsight Compute's rules.
 
     python benchmarks/bottlenecks.py [SLOW FIXED]...
 
-Each is a profile or a report of Nsight Compute's, with @NAME to pick a kernel other than the
-costliest. With none, it runs the planted kernels of the tests on an NVIDIA GPU.
+Each is a report of Nsight Compute's, with @NAME to pick a kernel other than the costliest. With
+none, it runs the planted kernels of the tests on an NVIDIA GPU.
 """
 
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ncu import RULES, RULES_FLAGS, advice_in, ncu, report
 from workers import print_table
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.bottlenecks import Bottlenecks, Verdict
+
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
+from shell import Notebook
+from slow_kernels import SET_UP, SLOW_KERNELS, profiles
+
+UNDER_NCU = "--under-ncu"
+Pair = tuple[str, Verdict, Verdict, set[str]]
+"""A name, the slow kernel, the fixed one, and ncu's rules that have advice for the slow one."""
 
 
 def verdict_of(profile: gp.Profile, name: str = "") -> Verdict:
@@ -22,31 +31,44 @@ def verdict_of(profile: gp.Profile, name: str = "") -> Verdict:
     )
 
 
-def given(*files: str) -> Iterator[tuple[str, Verdict, Verdict]]:
-    parts = (each.partition("@") for each in files)
-    verdicts = [verdict_of(gp.load(path), name) for path, _, name in parts]
-    return zip((Path(each).name for each in files[::2]), verdicts[::2], verdicts[1::2], strict=True)
+def given(*files: str) -> Iterator[Pair]:
+    parts = [each.partition("@")[::2] for each in files]
+    for pair in zip(parts[::2], parts[1::2], strict=True):
+        slow, fixed = (verdict_of(gp.load(path), name) for path, name in pair)
+        path, kernel = pair[0][0], slow.reading.launch["name"]
+        rules = next(rules for name, rules in advice_in(report(path)) if name == kernel)
+        yield Path(path).name, slow, fixed, rules
 
 
-def planted() -> Iterator[tuple[str, Verdict, Verdict]]:
-    sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
-    from shell import Notebook
-    from slow_kernels import SET_UP, SLOW_KERNELS, profiles
-
+def planted() -> Iterator[Pair]:
+    theirs = advice_in(ncu([__file__, UNDER_NCU], *RULES_FLAGS))
     with Notebook() as notebook:
         notebook.run(f"%load_ext gpuprof_nb{SET_UP}")
-        for name, kernel in SLOW_KERNELS.items():
-            yield name, *map(verdict_of, profiles(notebook, kernel))
+        for (name, kernel), (_, rules) in zip(SLOW_KERNELS.items(), theirs, strict=True):
+            slow, fixed = map(verdict_of, profiles(notebook, kernel))
+            yield name, slow, fixed, rules
 
 
-def row(name: str, slow: Verdict, fixed: Verdict) -> list[str]:
+def launch_for_ncu() -> None:
+    with Notebook() as notebook:
+        notebook.run(SET_UP)
+        for kernel in SLOW_KERNELS.values():
+            notebook.run(f"{kernel.cell(0)}\nrun()\nwith torch.cuda.profiler.profile(): run()")
+
+
+def row(name: str, slow: Verdict, fixed: Verdict, rules: set[str]) -> list[str]:
     before, after = (
         run["end_ns"] - run["start_ns"] for run in (slow.reading.launch, fixed.reading.launch)
     )
     kind, kept = next(((each.kind, each.kept) for each in slow.causes), ("none", 1))
-    return [name, kind, f"{1 / kept:.2f}" if kept else "", f"{before / after:.2f}"]
+    theirs = ", ".join(sorted(RULES[kind] & rules)) or "Silent" if kind in RULES else ""
+    return [name, kind, theirs, f"{1 / kept:.2f}" if kept else "", f"{before / after:.2f}"]
 
 
 if __name__ == "__main__":
-    pairs = given(*sys.argv[1:]) if sys.argv[1:] else planted()
-    print_table(["Kernel", "Cause", "Estimated", "Measured"], [row(*each) for each in pairs])
+    if sys.argv[1:] == [UNDER_NCU]:
+        launch_for_ncu()
+    else:
+        pairs = given(*sys.argv[1:]) if sys.argv[1:] else planted()
+        columns = ["Kernel", "Cause", "ncu's rule", "Estimated", "Measured"]
+        print_table(columns, [row(*each) for each in pairs])

@@ -1,12 +1,16 @@
-"""Time to default counters for each distinct kernel of a GPT-2 step, beside launching ncu.
+"""Time to measure each distinct kernel of a GPT-2 step, beside launching ncu.
 
-python benchmarks/counters_speed.py
+    python benchmarks/counters_speed.py [diagnosis]
+
+Both tools read the default set's five counters. With `diagnosis`, each reads what its rules need,
+and applies them.
 """
 
+import sys
 import time
 
 import models
-from ncu import ncu_metrics
+from ncu import RULES_FLAGS, advice_in, ncu
 from workers import print_table
 
 import gpuprof_nb as gp
@@ -14,19 +18,22 @@ from gpuprof_nb._capture.backends import BACKENDS
 from gpuprof_nb._capture.backends.counter_sets import reads_of
 
 
-def main() -> None:
+def main(diagnosis: bool) -> None:
     step = models.training_step()
     began = time.perf_counter()
-    with gp.Session(counters=True) as session:
+    five = BACKENDS["cuda"].find_counters("default")
+    with gp.Session(counters=diagnosis or [each.name for each in five]) as session:
         step()
+    if diagnosis:
+        session.profile.findings()
     our_launches = len(set(session.profile.counters["kernel"]))
     ours = time.perf_counter() - began
     print(f"gpuprof-nb: {our_launches} launches in {ours:.1f} s", flush=True)
 
     began = time.perf_counter()
-    metrics = reads_of(BACKENDS["cuda"].find_counters("default"))
+    flags = RULES_FLAGS if diagnosis else [f"--metrics={','.join(reads_of(five))}"]
     first_of_each = ("--filter-mode=per-launch-config", "--launch-count=1")
-    their_launches = len(ncu_metrics([models.__file__], metrics, *first_of_each))
+    their_launches = len(advice_in(ncu([models.__file__], *flags, *first_of_each)))
     theirs = time.perf_counter() - began
     print_table(
         ["Tool", "Launches measured", "Seconds", "Times sooner than ncu"],
@@ -38,4 +45,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] == ["diagnosis"])
