@@ -61,7 +61,9 @@ def row(name: str, slow: Verdict, fixed: Verdict, rules: set[str]) -> list[str]:
         run["end_ns"] - run["start_ns"] for run in (slow.reading.launch, fixed.reading.launch)
     )
     kind, kept = next(((each.kind, each.kept) for each in slow.causes), ("none", 1))
-    theirs = ", ".join(sorted(RULES[kind] & rules)) or "Silent" if kind in RULES else ""
+    theirs = ""
+    if kind in RULES:
+        theirs = ", ".join(sorted(RULES[kind] & rules)) or "Silent"
     return [name, kind, theirs, f"{1 / kept:.2f}" if kept else "", f"{before / after:.2f}"]
 
 

@@ -33,11 +33,9 @@ def report(path: str) -> str:
     return subprocess.check_output(["ncu", "--csv", "--import", path], text=True)
 
 
-def ncu_metrics(script: list[str], metrics: Iterable[str], *flags: str) -> list[dict[str, str]]:
+def ncu_metrics(script: list[str], metrics: Iterable[str]) -> list[dict[str, str]]:
     """One row for each kernel."""
-    output = ncu(
-        script, "--page=raw", "--print-units=base", f"--metrics={','.join(metrics)}", *flags
-    )
+    output = ncu(script, "--page=raw", "--print-units=base", f"--metrics={','.join(metrics)}")
     _units, *rows = _rows(output)
     return rows
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from ..live_objects import instances
 
+COMPILER = "triton.compiler.compiler"
+
 
 def proton_is_running() -> bool:
     flags = getattr(sys.modules.get("triton.profiler.flags"), "flags", None)
@@ -15,7 +17,8 @@ def proton_is_running() -> bool:
 
 def compiled_kernels(names: Collection[str]) -> Iterator[tuple[str, bytes, str]]:
     """The name, cubin and PTX of each live kernel that has one of these names."""
-    for kernel in instances("triton.compiler.compiler", "CompiledKernel"):
+    # Inductor unpickles its kernels without calling `__init__`, so only a search finds them all.
+    for kernel in instances(COMPILER, "CompiledKernel"):
         if getattr(kernel, "name", None) in names and "cubin" in getattr(kernel, "asm", ()):
             yield kernel.name, kernel.asm["cubin"], str(kernel.asm.get("ptx", ""))
 

@@ -12,20 +12,22 @@ from gpuprof_nb._analysis.kernel_names import LIBRARY_KERNEL
 from gpuprof_nb._model import TABLES, Table
 from ..live_objects import instances
 from ..patching import needed_for, surround
+from . import COMPILER
 
-_COMPILER = "triton.compiler.compiler"
 _FEWEST_REGISTERS = 16
 _OPTIONS = ("num_warps", "num_stages")
 
 
 def constant_table(kernels: Table) -> Table:
-    if _COMPILER not in sys.modules:
+    if COMPILER not in sys.modules:
         return TABLES["constants"].empty
     is_own = kernels._text("name").where(_may_be_users) & kernels._text("backend").equals("cuda")
+    if not is_own.any():
+        return TABLES["constants"].empty
     ran = set(map(binary_of, Configurations(kernels._take(is_own)).firsts._rows()))
     rows: list[tuple[Any, ...]] = []
     with needed_for("the constants of Triton's kernels", "triton"):
-        for kernel in [each() for each in _compiled()] if ran else ():
+        for kernel in [each() for each in _compiled()]:
             # Only one that was loaded has its registers, and can have run.
             if getattr(kernel, "function", None) and (binary := _binary(kernel)) in ran:
                 rows += [(*binary, *pair) for pair in _constants(kernel)]
@@ -42,8 +44,8 @@ def _compiled() -> list[ref[Any]]:
         found.append(ref(kernel))
         yield
 
-    surround(_COMPILER, "CompiledKernel.__init__", making)
-    found += map(ref, instances(_COMPILER, "CompiledKernel"))
+    surround(COMPILER, "CompiledKernel.__init__", making)
+    found += map(ref, instances(COMPILER, "CompiledKernel"))
     return found
 
 
