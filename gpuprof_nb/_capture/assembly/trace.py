@@ -152,7 +152,10 @@ class _Assembly:
         ends, synchronises = self.calls["end_ns"], self._has_role("WAITS")
         waits = waited(self.call_names, ends, synchronises, transfers, transfer_calls)
         observed = without(self.windows, union(self.own_time["start_ns"], self.own_time["end_ns"]))
-        text, host = self.capture.text, self.sites.host(self.capture.main_thread, observed)
+        # The first window opens while the session is still starting, which is not the user's time.
+        starting = np.zeros(1, np.int64), np.array([self.capture.start_ns])
+        text = self.capture.text
+        host = self.sites.host(self.capture.main_thread, without(observed, starting))
         own_time = [
             (text(each["name"]), each["start_ns"], each["end_ns"]) for each in self.own_time
         ]

@@ -11,6 +11,7 @@ import pytest
 from call_trees import MS, by_line, spent_in, state_in
 
 import gpuprof_nb as gp
+from gpuprof_nb._capture import patience
 
 HELPERS = """
 import ctypes, gc, os, subprocess, threading, time
@@ -130,6 +131,18 @@ def test_without_samples_the_times_are_missing_and_the_cause_is_unknown(cells):
 def test_the_interval_sets_how_many_samples_are_taken(cells):
     profile = cells.profile("time.sleep(0.4)", "--host 20ms")
     assert 5 <= profile._host["samples"].sum() <= 40
+
+
+def test_a_slow_start_is_no_time_of_the_users(cells, monkeypatch):
+    def slowly(function, *arguments, call=patience.call):
+        call(function, *arguments)
+        time.sleep(0.1 * (function == "session_start"))
+
+    monkeypatch.setattr(patience, "call", slowly)
+    cells.run("import gpuprof_nb as gp\nwith gp.Session() as session: time.sleep(0.05)")
+    profile = cells["session"].profile
+    assert profile._host["start_ns"].min() >= profile.start_ns
+    assert sum(by_line(profile).values()) <= profile.end_ns - profile.start_ns
 
 
 def test_a_waiting_thread_takes_no_more_memory_the_longer_it_waits(cells):
