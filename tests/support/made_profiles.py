@@ -101,6 +101,27 @@ def training_step(**parts):
     )
 
 
+def sampled_apart_from_its_launch():
+    """Line 3's longest stretch is one of samples, well before the one in which it launches."""
+    ms = 1_000_000
+    launches = {"line": [2, 3], "stack": [0, 1], "correlation": [1, 2]}
+    starts = np.array([4 * ms, 7 * ms])
+    sampled = [(0, 3, 1), (3, 6, 0), (8, 10, 2)]
+    return profile(
+        10 * ms,
+        ["add()", "twice()", "pause()"],
+        calls=table("calls", "launch", starts, starts + 1000, thread=1, **launches),
+        kernels=table("kernels", ["add", "twice"], starts + 2000, starts + 3000, **launches),
+        _frames=TABLES["frames"].of_rows([(None, "", "", line, "cell") for line in (2, 3, 4)]),
+        _host=TABLES["host"].of_rows(
+            [
+                (ORIGIN + start * ms, ORIGIN + end * ms, 1, True, stack, "running", end - start)
+                for start, end, stack in sampled
+            ]
+        ),
+    )
+
+
 def crowded(count, streams=1, threads=1, names=None):
     """`count` kernels and as many calls, a microsecond apart."""
     random = np.random.default_rng(0)

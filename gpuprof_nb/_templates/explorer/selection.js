@@ -52,28 +52,31 @@ function extentOf(slice, rowsByTable, [from, to] = [Infinity, -Infinity]) {
   return from <= to ? [from, to] : null;
 }
 
-// The longest stretch of these rows that has no other row inside it.
-function longestStretch({ start, end }, rows) {
-  let [best, from, to] = [null, 0, 0];
+// The stretches of these rows that have no other row inside them.
+function stretchesOf({ start, end }, rows) {
+  const stretches = [];
   rows.forEach((row, at) => {
-    [from, to] = at && rows[at - 1] === row - 1 ? [from, Math.max(to, end[row])] : [start[row], end[row]];
-    if (!best || to - from > best[1] - best[0]) best = [from, to];
+    const last = at && rows[at - 1] === row - 1 && stretches.at(-1);
+    if (last) last[1] = Math.max(last[1], end[row]);
+    else stretches.push([start[row], end[row]]);
   });
-  return best;
+  return stretches;
 }
 
 // One instance of a line or a function inside the range, with the work that it launched then.
+// It is the longest that launched any, as a sample stands for time beyond the code that it saw.
 function placeOf(slice, filters, range) {
   const sought = filters.lines ? { lines: filters.lines, ...filters } : { calls: filters.calls, ...filters, host: filters.calls };
-  const stretches = Object.entries(sought)
+  const byTable = Object.entries(sought)
     .filter(([name]) => slice.tables[name])
-    .map(([name, filter]) => longestStretch(slice.tables[name], slice.tables[name].rows(range, filter)));
-  const stretch = filters.lines ? stretches.find(Boolean) : stretches.filter(Boolean).sort((a, b) => b[1] - b[0] - a[1] + a[0])[0];
-  if (!stretch) return null;
-  const launchedThen = (name) => (row) => {
-    const time = slice.tables.calls.start[slice.launchOf(name, row)];
-    return time >= stretch[0] && time <= stretch[1];
-  };
-  const work = WORK.map((name) => [name, slice.tables[name].rows(null, filters[name]).filter(launchedThen(name))]);
-  return extentOf(slice, Object.fromEntries(work), stretch);
+    .map(([name, filter]) => stretchesOf(slice.tables[name], slice.tables[name].rows(range, filter)));
+  const stretches = filters.lines ? (byTable.find((own) => own.length) ?? []) : byTable.flat();
+  if (!stretches.length) return null;
+  const launchTime = (name, row) => slice.tables.calls.start[slice.launchOf(name, row)];
+  const work = WORK.map((name) => [name, slice.tables[name].rows(null, filters[name])]);
+  const times = Float64Array.from(work.flatMap(([name, rows]) => Array.from(rows, (row) => launchTime(name, row) ?? Infinity))).sort();
+  const launching = stretches.filter(([from, to]) => times[lowerBound(times, from)] <= to);
+  const [from, to] = (launching.length ? launching : stretches).reduce((best, each) => (each[1] - each[0] > best[1] - best[0] ? each : best));
+  const launchedThen = work.map(([name, rows]) => [name, rows.filter((row) => launchTime(name, row) >= from && launchTime(name, row) <= to)]);
+  return extentOf(slice, Object.fromEntries(launchedThen), [from, to]);
 }

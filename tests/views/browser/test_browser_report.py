@@ -99,6 +99,19 @@ def test_a_line_a_name_and_a_search_light_their_work(report):
     assert view.lit() == ["relu"]
 
 
+@pytest.mark.parametrize(
+    ("target", "lit", "time"),
+    [("line 3", ["twice"], 7 * MS), ("frame 1", ["twice"], 7 * MS), ("line 4", [], 9 * MS)],
+)
+def test_a_choice_leads_to_a_stretch_that_launched_work_if_it_has_one(report, target, lit, time):
+    view = report(made.sampled_apart_from_its_launch())
+    view.open("Flame graph")
+    view.linked(target).dispatch_event("click")
+    assert view.lit() == lit
+    start, end = view.window()
+    assert 4 * MS < start < time < end
+
+
 def test_a_range_lights_what_it_launched_and_a_repeated_correlation_is_the_latest_calls(report):
     ids = {"correlation": [1, 2, 1]}
     profile = made.profile(
