@@ -116,8 +116,8 @@ def test_an_idle_child_imports_nothing_heavy_and_still_runs_its_own_sitecustomiz
 
 def test_a_python_that_cannot_import_the_profiler_runs_as_usual_and_gets_a_note(tmp_path):
     (tmp_path / "cupy.py").write_text("VALUE = 42")
-    (tmp_path / "gpuprof_nb.py").write_text("raise ImportError('not installed')")
-    command = [sys.executable, "-c", "import cupy; print(cupy.VALUE)"]
+    code = "import sys; sys.modules['gpuprof_nb'] = None; import cupy; print(cupy.VALUE)"
+    command = [sys.executable, "-c", code]
     with gp.Session(children=True) as session:
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
     assert (done.stdout, done.stderr) == (b"42\n", b"")
