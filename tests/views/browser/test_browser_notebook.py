@@ -98,9 +98,8 @@ def test_a_result_works_while_the_next_cell_runs_and_after_a_restart(jupyter, pa
 
 
 def test_one_slow_launch_is_found_by_keyboard_alone(jupyter, page):
-    cell = (
-        "%%gpuprofile\nfor n in range(60):\n    work.add(), work.spin(9_000_000 if n == 41 else 9)"
-    )
+    # On a busy machine, any launch may be held up for tens of milliseconds.
+    cell = "%%gpuprofile\nfor n in range(60):\n    work.add(), work.spin(10**8 if n == 41 else 9)"
     jupyter.start(SETUP, cell)
     view = View(page)
     page.locator(".jp-CodeCell").nth(1).focus()
