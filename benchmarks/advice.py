@@ -1,93 +1,130 @@
 """Follows each workload's first finding, and times both versions unprofiled, on an NVIDIA GPU.
 
-    python benchmarks/advice.py [NAME ...]
+    python benchmarks/advice.py FOLDER [NAME ...]
 
-It needs transformers, accelerate, torchvision, lightning, flax, optax and CuPy.
+FOLDER gets the profiles and the times. What it has already is not run again, so a change to the
+rules can be judged on any machine. It needs transformers, accelerate, torchvision, lightning, flax,
+optax and CuPy.
 """
 
-import multiprocessing
+import json
+import re
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from statistics import median
 
 from advice_workloads import KNOWN, LATER, TUNED, Workload
-from IPython import InteractiveShell
+from notebook_process import warmed_up
 from workers import print_table
 
-from gpuprof_nb._analysis.findings import Finding
+import gpuprof_nb as gp
+from gpuprof_nb._analysis.activity import Usage
+from gpuprof_nb._analysis.findings import Diagnosis, Finding
+from gpuprof_nb._analysis.host.times import HostTimes
 
-WARM_UPS, ROUNDS = 3, 5
 NOISE = 0.02
+AS_WRITTEN = "as written"
 
 
-def run(cell: str) -> float:
-    """In milliseconds, until the device is done."""
-    began = time.perf_counter()
-    InteractiveShell.instance().run_cell(cell, store_history=True).raise_error()
-    if torch := sys.modules.get("torch"):
-        torch.cuda.synchronize()
-    elif cupy := sys.modules.get("cupy"):
-        cupy.cuda.Device().synchronize()
-    return (time.perf_counter() - began) * 1e3
+class Results:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        self._file = folder / "milliseconds.json"
+        self.times: dict[str, dict[str, float]] = (
+            json.loads(self._file.read_text()) if self._file.exists() else {}
+        )
+        """By workload, and then by the kind of advice that was followed."""
+
+    def record(self, workloads: dict[str, Workload]) -> None:
+        new = {name: each for name, each in workloads.items() if name not in self.times}
+        with warmed_up(new) as processes:
+            for name, process in processes.items():
+                took = process.milliseconds()
+                process.profile(self._path(name))
+                process.close()
+                self._keep(name, AS_WRITTEN, took)
+
+    def follow_advice(self, workloads: dict[str, Workload]) -> None:
+        kinds = {name: self.first_kind(name) for name in workloads if name in self.times}
+        new = {
+            name: workloads[name].fixed(kind)
+            for name, kind in kinds.items()
+            if kind in workloads[name].fixes and kind not in self.times[name]
+        }
+        with warmed_up(new) as processes:
+            for name, process in processes.items():
+                self._keep(name, kinds[name], process.milliseconds())
+                process.close()
+
+    def findings(self, name: str) -> list[Finding]:
+        return [each for each in gp.load(self._path(name)).findings() if not each.once]
+
+    def first_kind(self, name: str) -> str:
+        return next((each.kind for each in self.findings(name)), "none")
+
+    def estimate(self, name: str) -> float:
+        """Of the unprofiled time."""
+        usage = Usage(profile := gp.load(self._path(name)))
+        overhead_ns = Diagnosis(usage, HostTimes(usage)).overhead_ns
+        return (profile.end_ns - profile.start_ns - overhead_ns) / 1e6
+
+    def _path(self, name: str) -> Path:
+        return self._file.with_name(re.sub(r"\W+", "-", name.lower()) + ".gpuprof")
+
+    def _keep(self, name: str, version: str, milliseconds: float) -> None:
+        self.times.setdefault(name, {})[version] = milliseconds
+        self._file.write_text(json.dumps(self.times, indent=1))
+        print(f"{name}, {version}: {milliseconds:.1f} ms", file=sys.stderr, flush=True)
 
 
-def measured(workload: Workload, *, profiles: bool) -> tuple[float, list[Finding]]:
-    run(workload.set_up)
-    took = median([run(workload.cell) for _ in range(WARM_UPS + ROUNDS)][WARM_UPS:])
-    if not profiles:
-        return took, []
-    run("%load_ext gpuprof_nb")
-    run(f"%%gpuprofile -o profile --quiet\n{workload.cell}")
-    profile = InteractiveShell.instance().user_ns["profile"]
-    return took, [each for each in profile.findings() if not each.once]
-
-
-def apart(workload: Workload, *, profiles: bool) -> tuple[float, list[Finding]]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(measured, workload, profiles=profiles).result()
-
-
-def follow_advice(title: str, workloads: dict[str, Workload]) -> None:
+def judge_advice(title: str, names: list[str], results: Results) -> None:
     rows, gains, errors, within = [], [], [], []
-    for name, workload in workloads.items():
-        before, findings = apart(workload, profiles=True)
-        kind = findings[0].kind if findings else "none"
+    for name in names:
+        times, kind, predicted = results.times[name], results.first_kind(name), ""
         # Advice that this work cannot follow counts as advice that did not help.
-        after = apart(workload.fixed(kind), profiles=False)[0] if kind in workload.fixes else before
-        saved, predicted = before - after, ""
+        before = times[AS_WRITTEN]
+        saved = before - times.get(kind, before)
         gains.append(saved / before)
-        if kind in workload.fixes and (bounds := findings[0].saving_range_ns):
-            likely, low, high = (ns / 1e6 for ns in (findings[0].saving_ns, *bounds))
-            predicted = f"{likely:.0f} ({low:.0f} to {high:.0f})"
+        if kind in times and (first := results.findings(name)[0]).saving_range_ns:
+            likely, low, high = (ns / 1e6 for ns in (first.saving_ns, *first.saving_range_ns))
+            predicted = f"{likely:,.0f} ({low:,.0f} to {high:,.0f})"
             errors.append(abs(likely - saved) / max(saved, before * NOISE))
             within.append(low <= saved <= high)
-        rows.append(
-            [name, kind, f"{before:.0f}", predicted, f"{saved:.0f}" if saved else "no edit"]
-        )
-    print_table([title, "First finding", "Before, ms", "Predicted, ms", "Saved, ms"], rows)
+        off, shown = results.estimate(name) / before - 1, f"{saved:,.0f}" if saved else "no edit"
+        rows.append([name, f"`{kind}`", f"{before:,.0f}", f"{off:+.1%}", predicted, shown])
+    columns = ["First finding", "Before, ms", "Its estimate", "Predicted, ms", "Saved, ms"]
+    print_table([title, *columns], rows)
     helped, harmed = sum(gain > NOISE for gain in gains), sum(gain < -NOISE for gain in gains)
     print(f"Of {len(gains)}, it helped {helped} and harmed {harmed}.")
     if errors:
         print(f"Median error: {median(errors):.0%}. In range: {sum(within)} of {len(within)}.\n")
 
 
-def leave_alone(title: str, workloads: dict[str, Workload]) -> None:
+def judge_silence(title: str, names: list[str], results: Results) -> None:
     rows = []
-    for name, workload in workloads.items():
-        took, findings = apart(workload, profiles=True)
-        saving, kind = max(((each.saving_ns or 0, each.kind) for each in findings), default=(0, ""))
-        rows.append([name, kind, f"{saving / 1e6 / took:.1%}"])
+    for name in names:
+        savings = ((each.saving_ns or 0, each.kind) for each in results.findings(name))
+        saving, kind = max(savings, default=(0, ""))
+        rows.append([name, kind, f"{saving / 1e6 / results.times[name][AS_WRITTEN]:.1%}"])
     print_table([title, "Finding", "Largest predicted saving"], rows)
 
 
-if __name__ == "__main__":
-    for check, title, group in (
-        (follow_advice, "Known", KNOWN),
-        (follow_advice, "Written later", LATER),
-        (leave_alone, "Tuned", TUNED),
+def main(folder: str, *names: str) -> None:
+    def chosen(workloads: dict[str, Workload]) -> dict[str, Workload]:
+        return {name: each for name, each in workloads.items() if name in (names or workloads)}
+
+    results = Results(Path(folder))
+    results.record(chosen(KNOWN | LATER))
+    results.follow_advice(chosen(KNOWN | LATER))
+    results.record(chosen(TUNED))
+    for judge, title, group in (
+        (judge_advice, "Known", KNOWN),
+        (judge_advice, "Written later", LATER),
+        (judge_silence, "Tuned", TUNED),
     ):
-        if chosen := {
-            name: each for name, each in group.items() if name in (sys.argv[1:] or group)
-        }:
-            check(title, chosen)
+        if done := [name for name in group if name in results.times]:
+            judge(title, done, results)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -92,14 +92,14 @@ def _generating(model: str) -> Workload:
 
 _IMAGES = "torch.randn(128, 3, 224, 224)"
 _RESNET = _training("torchvision.models.resnet50()", _IMAGES, amp=True, steps=10)
-_WIDE = _training(_mlp(4096), "torch.randn(8192, 4096)", amp=False)
+_WIDE = _training(_mlp(4096), "torch.randn(8192, 4096)", amp=False, steps=10)
 _SMALL = _training(_mlp(256), "torch.randn(64, 256)", amp=True, steps=200)
 _LOADER = _with(
     _RESNET.edited(
         {
             "batches = ": """from torchvision import transforms as T
 augment = T.Compose([T.RandomResizedCrop(224), T.ColorJitter(0.4, 0.4, 0.4), T.ToTensor()])
-images = torchvision.datasets.FakeData(1024, (3, 400, 400), transform=augment)
+images = torchvision.datasets.FakeData(768, (3, 400, 400), transform=augment)
 batches = torch.utils.data.DataLoader(images, batch_size=32)
 _ = """
         }
@@ -124,7 +124,7 @@ class Classifier(lightning.LightningModule):
         return F.cross_entropy(self.body(batch[0]).mean(1), batch[1])
     def configure_optimizers(self):
         return torch.optim.AdamW(self.parameters())
-batches = [(torch.randn(64, 256, 1024).cuda(), torch.randint(10, (64,)).cuda())] * 30
+batches = [(torch.randn(64, 256, 1024).cuda(), torch.randint(10, (64,)).cuda())] * 12
 model, loader = Classifier(), torch.utils.data.DataLoader(batches, batch_size=None)
 quiet = dict(logger=False, enable_checkpointing=False, enable_progress_bar=False)
 """,
@@ -172,7 +172,7 @@ _ATTENTION = Workload(
     },
 )
 _VOCABULARY = _with(
-    _training("nn.Linear(768, 50257)", "torch.randn(16384, 768)", amp=True),
+    _training("nn.Linear(768, 50257)", "torch.randn(8192, 768)", amp=True),
     matmul_shape={"50257": "50304"},
 )
 _UPLOADS = Workload(
@@ -214,7 +214,9 @@ LATER = {
     "Uploads in a loop": _UPLOADS,
     "Logging the loss": _LOGGING,
     "RegNet": _training("torchvision.models.regnet_x_3_2gf()", _IMAGES, amp=True, steps=10),
-    "ViT, FP32": _training("torchvision.models.vit_b_16()", _IMAGES, amp=False, steps=10),
+    "ViT, FP32": _training(
+        "torchvision.models.vit_b_16()", "torch.randn(32, 3, 224, 224)", amp=False, steps=10
+    ),
     "A compiled MLP, FP32": _WIDE.fixed("fusable_chain"),
 }
 """Written once the rules were fixed."""
