@@ -54,6 +54,7 @@ class Results:
         with warmed_up(new) as processes:
             for name, process in processes.items():
                 self._keep(name, kinds[name], process.milliseconds())
+                process.profile(self._path(f"{name}, fixed"))
                 process.close()
 
     def findings(self, name: str) -> list[Finding]:
@@ -64,9 +65,9 @@ class Results:
 
     def estimate(self, name: str) -> float:
         """Of the unprofiled time."""
-        usage = Usage(profile := gp.load(self._path(name)))
+        usage = Usage(gp.load(self._path(name)))
         overhead_ns = Diagnosis(usage, HostTimes(usage)).overhead_ns
-        return (profile.end_ns - profile.start_ns - overhead_ns) / 1e6
+        return (usage.observed_ns - overhead_ns) / 1e6
 
     def _path(self, name: str) -> Path:
         return self._file.with_name(re.sub(r"\W+", "-", name.lower()) + ".gpuprof")

@@ -47,9 +47,11 @@ x = {x}
 batches = [(x.cuda(), torch.randint(10, (len(x),)).cuda())] * {steps}
 """
     optimiser = "optimiser = torch"
-    fixes = _launches({optimiser: f"model.compile(mode='reduce-overhead')\n{optimiser}"}) | {
+    fixes = _launches(
+        {optimiser: f"model = torch.compile(model, mode='reduce-overhead')\n{optimiser}"}
+    ) | {
         "fp32_matmul": _TF32,
-        "fusable_chain": {optimiser: f"model.compile()\n{optimiser}"},
+        "fusable_chain": {optimiser: f"model = torch.compile(model)\n{optimiser}"},
         "unfused_optimiser": {"(model.parameters()": "(model.parameters(), fused=True"},
         "layout_conversion": {
             optimiser: f"model.to(memory_format=torch.channels_last)\n{optimiser}",

@@ -1,22 +1,23 @@
 """Copies between host and device that need not take so long."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gpuprof_nb._model import Array, Table
+from gpuprof_nb._model import Array, Device, Profile, Table
 from gpuprof_nb._model.intervals import covered_within, union_of
 from gpuprof_nb._model.units import counted, duration, quantity
 from ..activity import Usage
+from ..occupancy.nvidia import capability
 from ..prediction.fix import Fix
 from .finding import LOOP, Focused, Place, bits, place
 from .setting import Setting
 
 _PAGEABLE = re.compile("pageable", re.IGNORECASE)
 _UPLOAD = re.compile("HtoD|Write|H2D|HOST_TO_DEVICE", re.IGNORECASE)
-# Bytes a second from pinned memory over 16 lanes of PCIe 3, 4 and 5. A profile does not say which.
-_PINNED_RATES = (12e9, 25e9, 50e9)
+# Bytes a second from pinned memory over 16 lanes of PCIe 3, 4 and 5.
+_PCIE_3, _PCIE_4, _PCIE_5 = 12e9, 25e9, 50e9
 
 
 def copy_findings(usage: Usage, setting: Setting) -> Iterator[Focused]:
@@ -30,16 +31,26 @@ def copy_findings(usage: Usage, setting: Setting) -> Iterator[Focused]:
     hidden = covered_within(union_of(profile.kernels), copies["start_ns"], copies["end_ns"])
     exposed = copies._durations() - hidden
     if pageable.any():
-        yield _pageable(copies._take(pageable), exposed[pageable], profile._waits, setting)
+        yield _pageable(copies._take(pageable), exposed[pageable], profile, setting)
     repeatable = uploads & ~pageable & (np.ma.filled(copies["bytes"], 0) > 0)
     if repeatable.sum() >= LOOP:
         yield from _repeated(copies._take(repeatable), exposed[repeatable])
 
 
-def _pageable(copies: Table, exposed: Array, waits: Table, setting: Setting) -> Focused:
+def _pinned_rates(devices: Sequence[Device]) -> tuple[float, float, float]:
+    """At worst, most likely and at best. A GPU may sit in a slot that is older than itself."""
+    architectures = (str(each._limits.get("architecture", "")) for each in devices)
+    if not (oldest := min(map(capability, architectures), default=0)):
+        return _PCIE_3, _PCIE_4, _PCIE_5
+    rate = _PCIE_3 if oldest < 80 else _PCIE_4 if oldest < 90 else _PCIE_5
+    return rate / 2, rate, rate * 1.1
+
+
+def _pageable(copies: Table, exposed: Array, profile: Profile, setting: Setting) -> Focused:
+    waits, rates = profile._waits, _pinned_rates(profile.devices)
     spent, size = int(copies._durations().sum()), int(np.ma.filled(copies["bytes"], 0).sum())
     moved = f" moved {quantity(size, 'byte')} at {quantity(size / max(spent, 1) * 1e9, 'byte/s')}"
-    worst, likely, best = (min(size / rate * 1e9 / max(spent, 1), 1) for rate in _PINNED_RATES)
+    worst, likely, best = (min(size / rate * 1e9 / max(spent, 1), 1) for rate in rates)
     # A read still has to be waited for.
     uploads = copies["correlation"][copies._named(_UPLOAD)]
     freed = union_of(waits._take(np.isin(waits["correlation"], uploads)))

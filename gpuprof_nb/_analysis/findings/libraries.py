@@ -14,7 +14,7 @@ from ..host.frames import CallTree
 from ..host.phases import Phase
 from ..kernel_names import ELEMENTWISE, MATMUL
 from ..prediction.fix import Fix
-from .finding import Focused
+from .finding import LOOP, Focused
 from .kernel_runs import KernelRuns
 from .setting import Framework, Setting
 
@@ -36,6 +36,7 @@ _NEAR = 4
 _LEAST_CONVERTING = 0.1
 # A chain of shorter kernels is bound by their launches, and not by the bytes that they move.
 _SHORTEST_CHAIN, _LEAST_LINK_NS, _MOSTLY = 3, 10_000, 0.8
+_LONGEST_ROUND = 64
 
 
 def library_findings(
@@ -104,10 +105,10 @@ def _slow_attention(kernels: KernelRuns, profile: Profile, setting: Setting) -> 
     if not is_between.any():
         return
     every = np.arange(len(kernels.table))
-    # The matmuls stay much as they are in a fused kernel.
-    chosen = contains(before[is_between] + 1, after[is_between], every) | named(_SOFTMAX_BACKWARD)
-    if not len(rows := kernels.take(chosen & ~named(MATMUL))):
+    chosen = contains(before[is_between], after[is_between] + 1, every) | named(_SOFTMAX_BACKWARD)
+    if not len(rows := kernels.take(chosen)):
         return
+    products = kernels.durations[rows[named(MATMUL)[rows]]].sum() / kernels.durations[rows].sum()
     if _launched_in(profile, _MATH_ATTENTION, softmaxes[is_between]):
         advice = (
             "scaled_dot_product_attention fell back on its plain form. Under "
@@ -120,10 +121,15 @@ def _slow_attention(kernels: KernelRuns, profile: Profile, setting: Setting) -> 
     yield Focused(
         kind="slow_attention",
         title="Attention keeps its scores in memory",
-        evidence=f"{kernels.ran(rows)} in and around softmaxes between two matmuls, which a fused "
-        "kernel does on the chip.",
+        evidence=f"{kernels.ran(rows)} from one matmul through a softmax to the next. A fused "
+        "kernel keeps the scores between them on the chip.",
         advice=advice,
-        fix=Fix((0.5, 0.1, 0), {"kernels": rows}, fewer_launches=True),
+        # The matmuls gain too, as writing and reading the scores is much of their time.
+        fix=Fix(
+            ((1 + products) / 2, products * 0.6, products * 0.3),
+            {"kernels": rows},
+            fewer_launches=True,
+        ),
         **kernels.place(rows, kernels.durations[rows]),
     )
 
@@ -132,6 +138,18 @@ def _launched_in(profile: Profile, pattern: re.Pattern[str], kernels: Array) -> 
     ranges = profile.ranges._take(profile.ranges._named(pattern))
     rows = rows_of(profile.calls["correlation"], profile.kernels["correlation"][kernels])
     return bool(contains(*union_of(ranges), profile.calls["start_ns"][rows[rows >= 0]]).any())
+
+
+def _by_round(chains: Array, names: Array) -> Array:
+    """Cuts each chain that is a loop into its rounds, which no compiler makes one kernel."""
+    sizes = np.bincount(chains)
+    periods = sizes.copy()
+    for period in range(min(_LONGEST_ROUND, sizes.max(initial=0) // LOOP), 1, -1):
+        differs = (names[period:] != names[:-period]) & (chains[period:] == chains[:-period])
+        repeats = np.bincount(chains[period:][differs], minlength=len(sizes)) == 0
+        periods[repeats & (sizes >= period * LOOP)] = period
+    places = np.arange(len(chains)) - (np.cumsum(sizes) - sizes)[chains]
+    return np.cumsum(places % periods[chains] == 0) - 1
 
 
 def _fusable_chain(kernels: KernelRuns, tree: CallTree, setting: Setting) -> Iterator[Focused]:
@@ -150,7 +168,7 @@ def _fusable_chain(kernels: KernelRuns, tree: CallTree, setting: Setting) -> Ite
     is_link &= (own >= whole * _MOSTLY)[sites]
     begins = is_link & ~np.append(False, is_link[:-1] & (sites[1:] == sites[:-1]))
     rows = np.flatnonzero(is_link)
-    chains = np.cumsum(begins)[rows] - 1
+    chains = _by_round(np.cumsum(begins)[rows] - 1, kernels.names.codes[rows])
     # One kernel that a loop runs over and over is no chain.
     names = len(kernels.names.values)
     kinds = np.bincount(np.unique(chains * names + kernels.names.codes[rows]) // names)

@@ -18,6 +18,8 @@ from .gaps import Gaps
 from .setting import Setting
 
 _MOST = 3
+# A thread that sleeps in each step runs more slowly than one that never does.
+_HOST_KEPT = (1, 1, 0.5)
 _HIDDEN = (
     "Reading a value, as {} does, waits for the device. "
     "Keep the values there, and read them once after the loop."
@@ -84,7 +86,7 @@ def synchronisation_findings(times: HostTimes, gaps: Gaps, setting: Setting) -> 
             f"{duration(waited[own].sum())} in all, and the device then ran dry for "
             f"{duration(idle[own].sum())}.",
             advice=_HIDDEN.format(setting.reads()) if hidden else _EXPLICIT,
-            fix=Fix(waits=union(starts[own], ends[own])),
+            fix=Fix(_HOST_KEPT, host=gaps.usage.observed, waits=union(starts[own], ends[own])),
             **place(stakes[own], lines[own], starts[own], ends[own], **held_up),
         )
 

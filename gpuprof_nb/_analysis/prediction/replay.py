@@ -21,6 +21,8 @@ LAUNCH_GAP_NS = 200_000
 # What a session adds to a launch of CUDA's, without --ops and with it: in nanoseconds under a
 # framework, and at most as a share of the time between launches. docs/performance.md has both.
 _OVERHEAD_NS, _OVERHEAD_SHARE = (4_100, 8_600), (0.21, 0.27)
+# CUPTI prepares each node of a graph in the call that launches it, which is otherwise brief.
+_GRAPH_CALL_SHARE = 0.9
 _QUEUED_LATENCY_NS = 10_000
 # The copy that a read ends with may outlast its call by this much.
 _DRAINED_NS = 50_000
@@ -56,9 +58,10 @@ class Replay:
         latency = np.maximum(starts - called, 0)
         usual = min(float(np.median(latency[~is_queued])), _QUEUED_LATENCY_NS)
         latency[0] = min(latency[0], max(starts[0] - self._observed[0][0], usual))
-        self._latency = np.where(is_queued, usual, latency)
+        self._latency, self._usual_latency = np.where(is_queued, usual, latency), usual
         self._reach = reach
         self._lay_out_host(profile, waits, called, returned, starts)
+        self._find_overhead(profile, calls, returned - called)
 
     def _lay_out_host(
         self, profile: Profile, waits: Table, called: Array, returned: Array, starts: Array
@@ -85,10 +88,19 @@ class Replay:
         times = np.concatenate([[first], called, self._waits[0], self._waits[1]])
         self._times, self._places = np.unique(times, return_inverse=True)
         self._host = np.diff(self._times) - self._within(self._blocked)
-        is_launch = np.zeros(len(self._times), bool)
-        is_launch[self._places[1 : 1 + len(called)]] = True
-        self._follows_launch = is_launch[:-1]
-        self._overhead = _overhead_ns(profile, self._host[self._follows_launch])
+
+    def _find_overhead(self, profile: Profile, calls: Array, call_ns: Array) -> None:
+        """Ours, in each of the host's times, and in the delay before each piece of work."""
+        places, own = self._places[1 : 1 + len(calls)], np.zeros(len(self._times))
+        own[places] = 1
+        own *= (each := _overhead_ns(profile, self._host[own[:-1] > 0]))
+        self._own_latency: Array | float = 0
+        if each and profile.kernels["graph"].any():
+            nodes = np.bincount(calls)[calls]
+            in_call = np.minimum(nodes * _OVERHEAD_NS[0], call_ns * _GRAPH_CALL_SHARE) * (nodes > 1)
+            own[places] = np.maximum(in_call, each)
+            self._own_latency = (self._latency - self._usual_latency).clip(0, in_call)
+        self._own_host = np.minimum(self._host, own[:-1])
 
     def _within(self, spans: Intervals) -> Array:
         return covered_within(spans, self._times[:-1], self._times[1:])
@@ -115,10 +127,10 @@ class Replay:
         return np.isin(self._rows, np.concatenate(rows), kind="table")
 
     def _wall_ns(self, fix: Fix, kept: float, *, profiled: bool = False) -> float:
-        host = self._host.astype(float)
+        host, latency = self._host.astype(float), self._latency
         tail = max(int(self._observed[1][-1] - self._reach[-1]), 0) * 1.0
         if not profiled:
-            host -= np.minimum(host, self._overhead) * self._follows_launch
+            host, latency = host - self._own_host, latency - self._own_latency
         if fix.host:
             spans = without(fix.host, self._blocked)
             host = np.maximum(host - self._within(spans) * (1 - kept), 0)
@@ -140,7 +152,7 @@ class Replay:
         so_far = np.append(0, np.cumsum(device))
         edges = np.concatenate([[0], self._begun[stays], [count]])
         # A stretch's work ends at the latest that any of it is ready, plus all that follows that.
-        ready = np.append(launched + self._latency - so_far[:-1], -np.inf)
+        ready = np.append(launched + latency - so_far[:-1], -np.inf)
         finished = np.maximum.reduceat(ready, edges[:-1]) + so_far[edges[1:]]
         finished[edges[1:] == edges[:-1]] = -np.inf
         opened = np.append(0, resumed_at[stays])
