@@ -28,13 +28,19 @@ def small_device(notebook, torch):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_the_peak_is_pytorchs_own(notebook, torch, name):
+def test_the_peak_is_pytorchs_own(notebook, torch, name, tmp_path):
     pytest.importorskip("torchvision" if name == "resnet" else "transformers")
     notebook.run(f"import torch\n{MODELS[name]}")
     notebook.run("optimiser = torch.optim.AdamW(model.cuda().parameters())")
     torch.cuda.reset_peak_memory_stats()
     cell = "for _ in range(3): loss_of().backward(); optimiser.step(); model.zero_grad()"
     memory = Memory(notebook.profile(cell, "--memory"))
+    assert memory.devices[0].peaks["PyTorch"] == torch.cuda.max_memory_allocated()
+    # The first products make cuBLAS's handles, which take memory from the driver.
+    assert "outside the pools" in repr(memory.profile)
+    torch.cuda.reset_peak_memory_stats()
+    memory = Memory(notebook.profile(cell, "--memory"))
+    memory.profile.save(tmp_path / f"{name}.gpuprof")
     assert peak_of(memory) == torch.cuda.max_memory_allocated()
     assert {"parameters", "optimiser state"} <= set(memory.split(memory.devices[0]))
 

@@ -31,6 +31,10 @@ class Levels:
             for code in distinct_in(texts.codes).tolist()
         }
         series = [self._series(name, stated) for name in sorted(names)]
+        self.peaks = {
+            name: int(own[1].max()) for name, own in zip(sorted(names), series, strict=True)
+        }
+        """Each allocator's own."""
         if len(series) == 1:
             self.times, self.used, self.reserved = series[0]
             return

@@ -19,6 +19,8 @@ class Totals:
     growth: int | None
     peak: int | None
     retries: int
+    allocator_peaks: dict[str, int]
+    """Where `peak` is that of several."""
 
 
 def totals_of(memory: Memory) -> list[Totals]:
@@ -41,7 +43,8 @@ def totals_of(memory: Memory) -> list[Totals]:
                 used, reserved, growth = int(levels.used[-1]), int(levels.reserved[-1]), None
             peak = None if JAX in pools["allocator"] else levels.peak
         retries = int(np.ma.filled(pools["retries"], 0).sum())
-        found.append(Totals(place, used, reserved, growth, peak, retries))
+        several = levels.peaks if levels and peak and len(levels.peaks) > 1 else {}
+        found.append(Totals(place, used, reserved, growth, peak, retries, several))
     return sorted(found, key=lambda each: -(each.peak or each.used))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from gpuprof_nb._analysis.memory.totals import Totals, totals_of
 from gpuprof_nb._model import Profile, Table
 from gpuprof_nb._model.groups import sum_by
+from gpuprof_nb._model.memory import CUDA
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.units import SEPARATOR, counted, duration, in_bytes, percent
 from ..grid import Column, Grid, GridSection, Label
@@ -25,13 +26,23 @@ def memory_phrase(report: Report) -> str:
     fullest = totals[0]
     parts = [f"{in_bytes(fullest.used)} in use{_growth(fullest)}"]
     if fullest.peak is not None:
-        parts.append(f"peak {in_bytes(fullest.peak)}")
+        parts.append(f"peak {in_bytes(fullest.peak)}{_by_allocator(fullest)}")
     if fullest.reserved > (fullest.peak or fullest.used) * (1 + _NOTABLE_CACHE):
         parts.append(f"{in_bytes(fullest.reserved)} reserved")
     if retries := sum(each.retries for each in totals):
         parts.append(counted(retries, "allocator retry", "allocator retries"))
     where = " on {}:{}, the fullest device".format(*fullest.place) if len(totals) > 1 else ""
     return f"Memory{where}: {SEPARATOR.join(parts)}"
+
+
+def _by_allocator(totals: Totals) -> str:
+    """So that a framework's figure can be set beside its own statistics."""
+    peaks = sorted(totals.allocator_peaks.items(), key=lambda item: -item[1])
+    said = [
+        f"{in_bytes(size)} {'outside the pools' if name == CUDA else f'in {name}'}"
+        for name, size in peaks
+    ]
+    return f" ({', '.join(said)})" if said else ""
 
 
 def _growth(totals: Totals) -> str:
