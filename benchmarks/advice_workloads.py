@@ -209,18 +209,19 @@ KNOWN = {
     "flax": _FLAX,
     "CuPy stencil": _STENCIL,
     "Attention by hand": _ATTENTION,
-}
-"""Work of the sorts that the rules were written for."""
-LATER = {
     "An odd vocabulary": _VOCABULARY,
     "Uploads in a loop": _UPLOADS,
     "Logging the loss": _LOGGING,
     "RegNet": _training("torchvision.models.regnet_x_3_2gf()", _IMAGES, amp=True, steps=10),
+    "ResNeXt": _training("torchvision.models.resnext50_32x4d()", _IMAGES, amp=True, steps=10),
+    "MobileNet": _training("torchvision.models.mobilenet_v2()", _IMAGES, amp=True, steps=10),
     "ViT, FP32": _training(
         "torchvision.models.vit_b_16()", "torch.randn(32, 3, 224, 224)", amp=False, steps=10
     ),
     "A compiled MLP, FP32": _WIDE.fixed("fusable_chain"),
 }
+"""The rules were written or mended with these in view."""
+LATER: dict[str, Workload] = {}
 """Written once the rules were fixed."""
 TUNED = {
     "ResNet-50, tuned": _RESNET.fixed("layout_conversion", "unfused_optimiser", "launch_bound"),

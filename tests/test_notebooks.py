@@ -8,6 +8,7 @@ from paths import NOTEBOOKS
 EXPECTED = {
     "tour": "10 kernels and 2 copies",
     "slow-pytorch-step": "times faster",
+    "out-of-memory": "Out of memory, from growth",
     "tuning-triton": "lg_throttle",
     "another-tools-trace": "aten::",
 }
@@ -16,8 +17,10 @@ EXPECTED = {
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_is_saved_with_outputs_and_runs_with_no_gpu(path, tmp_path):
     notebook = nbformat.read(path, 4)
+    for cell in notebook.cells:
+        fails = "error" in {output.output_type for output in cell.get("outputs", ())}
+        assert fails == ("raises-exception" in cell.metadata.get("tags", ()))
     saved = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    assert "error" not in {output.output_type for output in saved}
     assert EXPECTED[path.stem] in str(saved)
 
     shutil.copytree(NOTEBOOKS, tmp_path, dirs_exist_ok=True)

@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING
 
 from gpuprof_nb._model import Profile, ProfilerError
 from . import backends, memory_cap, native, patience
+from .assembly.accesses import with_accesses
 from .assembly.allocations import MemoryFacts
 from .assembly.records import Records
 from .assembly.trace import Capture, assemble
 from .backends.base import Backend
+from .backends.counter_sets import SOURCE
 from .counters import CounterSetup
 from .frameworks import compilations
 from .frameworks.hooks import hook_for_session
@@ -222,6 +224,8 @@ class BaseSession(Block):
             self._saw_work = True
         if last:
             traced.notes.extend([*(ops_notes(traced) if self._ops else ()), *failure_notes()])
+        if SOURCE in (self._options.counters or ()):
+            traced = with_accesses(traced, records)
         return replace(self._sampling.add_to(traced, records), _process=self._options.process)
 
     def _memory_facts(self, watch: MemoryWatch, last: bool) -> MemoryFacts:

@@ -11,7 +11,7 @@ from gpuprof_nb._model.errors import suggestion
 from gpuprof_nb._model.progress import progress_bar
 from . import native
 from .backends.base import Backend
-from .backends.counter_sets import SETS, Counter, reads_of
+from .backends.counter_sets import REPLAYED_SETS, SETS, SOURCE, Counter, reads_of
 from .options import Options
 
 
@@ -60,6 +60,11 @@ class CounterSetup:
             self._progress.join()
 
     def _choose(self, names: tuple[str, ...]) -> None:
+        if SOURCE in names and len(set(names)) > 1:
+            raise ProfilerError(
+                f"--counters {SOURCE} patches each kernel, which would falsify the other counters. "
+                "Give it a cell of its own."
+            )
         known: set[str] = set()
         for backend in self._backends.values():
             try:
@@ -84,7 +89,7 @@ class CounterSetup:
         offered: dict[str, Counter] = {}
         for backend in self._backends.values():
             # A back end whose runtime the cell has yet to import lists nothing, but knows its sets.
-            for each in (backend.counters(), *map(backend.find_counters, SETS)):
+            for each in (backend.counters(), *map(backend.find_counters, REPLAYED_SETS)):
                 offered |= {found.name: found for found in each}
         return ProfilerError(
             f"--counters names {name!r}, which no device here offers."

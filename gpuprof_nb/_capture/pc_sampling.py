@@ -8,16 +8,13 @@ import numpy as np
 
 from gpuprof_nb._model import Array, Profile, ProfilerError, Table
 from gpuprof_nb._model.device import SamplingMethod
-from gpuprof_nb._model.groups import sum_by
 from gpuprof_nb._model.intervals import contains, union
 from . import native
 from .assembly.records import Records
-from .assembly.sample_tables import SampleTables
+from .assembly.sample_tables import SampleTables, by_module
 from .backends import BACKENDS
 from .backends.base import Backend, Interval
 from .options import Options
-
-_IDENTITY = ["backend", "module", "name", "symbol", "pc", "reason"]
 
 
 class PcSampling:
@@ -47,7 +44,7 @@ class PcSampling:
         ours = [name for name in np.unique(samples["name"]).tolist() if native.text(name) in traced]
 
         tables = SampleTables()
-        for (backend, module), rows in _by_module(samples[np.isin(samples["name"], ours)]).items():
+        for (backend, module), rows in by_module(samples[np.isin(samples["name"], ours)]).items():
             sampled: dict[str, Counter[int]] = defaultdict(Counter)
             for _, symbol, pc, _, count in rows:
                 sampled[symbol][pc] += count
@@ -109,17 +106,3 @@ def _during_own_kernels(samples: Array, kernels: Table) -> Array:
     running = union(kernels["start_ns"], kernels["end_ns"])
     kept: Array = ~timed[samples["backend"]] | contains(*running, samples["time_ns"])
     return kept
-
-
-def _by_module(samples: Array) -> dict[tuple[str, str], list[tuple[str, str, int, str, int]]]:
-    """The name, symbol, address, reason and total count of each distinct sample."""
-    keys = np.column_stack([samples[column].astype(np.int64) for column in _IDENTITY])
-    distinct, groups = np.unique(keys, axis=0, return_inverse=True)
-    counts = sum_by(groups.ravel(), samples["count"], len(distinct))
-    texts = {text: native.text(text) for text in np.unique(distinct[:, [1, 2, 3, 5]]).tolist()}
-    modules = defaultdict(list)
-    for key, count in zip(distinct.tolist(), counts.tolist(), strict=True):
-        backend, module, name, symbol, pc, reason = key
-        row = (texts[name], texts[symbol], pc, texts[reason], count)
-        modules[native.backend_names()[backend], texts[module]].append(row)
-    return modules

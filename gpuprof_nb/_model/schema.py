@@ -155,6 +155,12 @@ class Tables:
     _own_time: Table = table(SPAN, since=3)
     # Every instruction of each sampled kernel, where it could be disassembled.
     _instructions: Table = table(INSTRUCTION | {"text": TEXT}, since=1)
+    # By line of a kernel's source, what its accesses took and the least that they could have.
+    _accesses: Table = table(
+        {"name": TEXT, "file": TEXT, "line": INT32, "source": TEXT}
+        | dict.fromkeys(("sectors", "ideal_sectors", "passes", "ideal_passes"), INT64),
+        since=3,
+    )
     # The Python stacks, with each parent ahead of its children. `kind` is a `FrameKind`.
     _frames: Table = table(
         {"parent": STACK, "function": TEXT, "file": TEXT, "line": INT32, "kind": TEXT},

@@ -21,9 +21,8 @@ CounterPlan::CounterPlan(std::vector<std::string> counters, std::vector<std::str
 
 CounterPlan::~CounterPlan() { regfree(&library_kernels_); }
 
-bool CounterPlan::wants_details(gp_text name) const {
-  return !details.empty() &&
-         regexec(&library_kernels_, text_value(name), 0, nullptr, 0) == REG_NOMATCH;
+bool CounterPlan::is_librarys(gp_text name) const {
+  return regexec(&library_kernels_, text_value(name), 0, nullptr, 0) != REG_NOMATCH;
 }
 
 bool CounterPlan::wanted(gp_text name) {

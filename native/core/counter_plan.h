@@ -23,8 +23,9 @@ class CounterPlan {
   // Goes by the kernel's name, device, grid, block, threads and shared memory, and by its binary's
   // handle if there is one. The first call for a name may take the GIL, so hold no lock.
   bool choose(const gp_kernel& launch, const void* binary = nullptr);
+  bool is_librarys(gp_text name) const;
   // Whether a kernel gets the details too. Nobody can act on those of a library's.
-  bool wants_details(gp_text name) const;
+  bool wants_details(gp_text name) const { return !details.empty() && !is_librarys(name); }
   bool wanted(gp_text name);  // The filter's answer alone, with the same need for the GIL.
   int64_t chosen() const { return chosen_; }
 

@@ -68,6 +68,10 @@ bool Replay::begin_if_chosen(Part part, CUpti_CallbackId id, const CUpti_Callbac
         "before importing it.");
     return false;
   }
+  if (SassMetrics::are_wanted(*plan) && plan->is_librarys(request->kernel.name)) {
+    tell("Libraries' kernels have no source lines, so their accesses were not counted.");
+    return false;
+  }
   if (std::string name = text_value(request->kernel.name); talks_to_peers(name)) {
     tell("No counters for " + name.substr(0, name.find('(')) +
          ": it talks to other GPUs or processes, so it is never replayed.");
@@ -110,6 +114,10 @@ void Replay::start(Run& run, const LaunchRequest& request, CUcontext context) {
   activity::set_enabled(false);
 
   run.kernel = request.record(context);
+  if (SassMetrics::are_wanted(*plan_)) {
+    run.patch = std::make_unique<SassMetrics>(*plan_, context, request.kernel.device);
+    return;
+  }
   auto start_with = [&](bool is_detailed) {
     run.profiler = &profiler_for(context, request.kernel.device, is_detailed);
     run.profiler->start();
@@ -129,35 +137,53 @@ void Replay::finish(bool launched) {
   OwnCalls own;
   Run run = *std::exchange(run_, std::nullopt);
   try {
-    int64_t ended_ns = now();
-    std::vector<double> values = run.profiler->stop();
-    for (size_t i = 0; launched && i < values.size(); ++i) {
-      const std::string& name = run.profiler->names()[i];
-      emit(gp_counter{run.kernel.correlation, values[i], intern(name)});
-      if (name != kDuration || !std::isfinite(values[i])) continue;
-      run.kernel.replayed = true;
-      run.kernel.end_ns = ended_ns;
-      run.kernel.start_ns = ended_ns - std::llround(values[i]);
-      emit(run.kernel);
-    }
-    size_t passes = run.profiler->passes();
-    if (run.kernel.replayed) {
-      const std::string took = std::to_string(passes) + (passes == 1 ? " pass" : " passes");
-      const bool is_first = told_.insert("replay").second;
-      const char* which = plan_->details.empty() || details_failed_ ? ""
-                          : run.is_detailed ? " of a kernel that is no library's"
-                                            : " of a library's kernel";
-      if (told_.insert(took).second) {
-        note("Counters took " + took + " for each measured launch" + which + "." +
-             (is_first ? " Replay stretches the timeline and disturbs the kernels that follow, so "
-                         "judge times from a run without --counters."
-                       : ""));
-      }
-    }
+    if (!run.patch) finish_replayed(run, launched);
+    if (run.patch && launched) finish_patched(run);
   } catch (const std::exception& error) {
     tell(explain_profiling_error("Some counters", error));
   }
+  run.patch.reset();
   end_run();
+}
+
+void Replay::finish_patched(Run& run) {
+  run.kernel.replayed = true;
+  run.kernel.start_ns = now();
+  GP_CU(cuCtxSynchronize);
+  run.kernel.end_ns = now();
+  emit(run.kernel);
+  run.patch->emit_for(run.kernel);
+  tell(
+      "Each measured launch ran patched to count its accesses, and so more slowly, and the host "
+      "timed it. Judge times from a run without --counters.");
+}
+
+void Replay::finish_replayed(Run& run, bool launched) {
+  int64_t ended_ns = now();
+  std::vector<double> values = run.profiler->stop();
+  for (size_t i = 0; launched && i < values.size(); ++i) {
+    const std::string& name = run.profiler->names()[i];
+    emit(gp_counter{run.kernel.correlation, values[i], intern(name)});
+    if (name != kDuration || !std::isfinite(values[i])) continue;
+    run.kernel.replayed = true;
+    run.kernel.end_ns = ended_ns;
+    run.kernel.start_ns = ended_ns - std::llround(values[i]);
+    emit(run.kernel);
+  }
+  size_t passes = run.profiler->passes();
+  if (run.kernel.replayed) {
+    const std::string took = std::to_string(passes) + (passes == 1 ? " pass" : " passes");
+    const bool is_first = told_.insert("replay").second;
+    const char* which = plan_->details.empty() || details_failed_ ? ""
+                        : run.is_detailed ? " of a kernel that is no library's"
+                                          : " of a library's kernel";
+    if (told_.insert(took).second) {
+      note("Counters took " + took + " for each measured launch" + which + "." +
+           (is_first ? " Replay stretches the timeline and disturbs the kernels that follow, so "
+                       "judge times from a run without --counters."
+                     : ""));
+    }
+  }
 }
 
 void Replay::end_run() {

@@ -1,4 +1,4 @@
-// Measures counters on chosen launches, by having CUPTI replay each while all else waits.
+// Measures counters on chosen launches, by having CUPTI replay or patch each while all else waits.
 #pragma once
 
 #include <map>
@@ -9,6 +9,7 @@
 #include "cuda/launch_request.h"
 #include "cuda/launches.h"
 #include "cuda/range_profiler.h"
+#include "cuda/sass_metrics.h"
 
 namespace gp::cuda {
 
@@ -33,6 +34,7 @@ class Replay {
     RangeProfiler* profiler;
     gp_kernel kernel;
     bool is_detailed = false;
+    std::unique_ptr<SassMetrics> patch{};  // In place of the profiler.
   };
 
   // Hosts are slow to make, so they outlast the profiler, which is made anew to change between
@@ -45,6 +47,8 @@ class Replay {
   RangeProfiler& profiler_for(CUcontext context, int device, bool is_detailed);
   bool begin_if_chosen(Part part, CUpti_CallbackId id, const CUpti_CallbackData& call);
   void start(Run& run, const LaunchRequest& request, CUcontext context);
+  void finish_replayed(Run& run, bool launched);
+  void finish_patched(Run& run);
   void end_run();
   void tell(const std::string& sentence);
 

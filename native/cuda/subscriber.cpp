@@ -95,7 +95,8 @@ void Subscriber::report_modules(bool on) {
 // Handing over a large module's binary costs its first launch milliseconds, and only samples need
 // it. CUPTI tells of a module once, so the reports stay on from the first sampling session.
 void Subscriber::serve_modules(const Demand& demand) {
-  has_sampled_ = has_sampled_ || demand.pc_interval;
+  has_sampled_ = has_sampled_ || demand.pc_interval ||
+                 (demand.counters && SassMetrics::are_wanted(*demand.counters));
   if (has_sampled_ != reports_modules_) report_modules(has_sampled_);
 }
 

@@ -1,5 +1,5 @@
 import pytest
-from slow_kernels import SET_UP, SLOW_KERNELS, profiles
+from slow_kernels import SET_UP, SLOW_KERNELS, files_of, profiles
 
 import gpuprof_nb as gp
 from gpuprof_nb._model.schema import LAUNCH_SHAPE
@@ -7,13 +7,16 @@ from gpuprof_nb._model.schema import LAUNCH_SHAPE
 pytestmark = [pytest.mark.gpu, pytest.mark.alone, pytest.mark.own_process]
 
 
-def test_each_planted_cause_comes_first_and_is_absent_from_its_twin(notebook, torch):
+def test_each_planted_cause_comes_first_and_is_absent_from_its_twin(notebook, torch, tmp_path):
     for name in ("cupy", "triton"):
         pytest.importorskip(name)
     notebook.run(SET_UP)
     wrong = {}
     for name, kernel in SLOW_KERNELS.items():
-        slow, twin = ([f.kind for f in each.findings()] for each in profiles(notebook, kernel))
+        made = [*profiles(notebook, kernel)]
+        for profile, file in zip(made, files_of(name), strict=True):
+            profile.save(tmp_path / file)
+        slow, twin = ([f.kind for f in each.findings()] for each in made)
         if slow[:1] != [kernel.kind] or kernel.kind in twin:
             wrong[name] = slow, twin
     assert wrong == {}
@@ -61,3 +64,40 @@ def test_a_triton_sweep_has_its_constants(notebook, torch, flags):
     assert set(notebook.profile(cell, flags).summary(configs=True)["constants"]) == {
         f"N={512 * warps}, num_warps={warps}, num_stages=3" for warps in (2, 4, 8)
     }
+
+
+SCATTERED = """extern "C" __global__ void scattered(float* x, float* y) {
+  __shared__ float tile[256][32];
+  const int i = blockIdx.x * 256 + threadIdx.x;
+  const float value = x[i * 8];
+  tile[threadIdx.x][0] = value;
+  __syncthreads();
+  y[i] += tile[threadIdx.x ^ 1][0];
+}"""
+
+
+def test_excess_sectors_and_conflicts_land_on_their_lines_between_other_modes(
+    notebook, torch, tmp_path
+):
+    for name in ("cupy", "triton"):
+        pytest.importorskip(name)
+    notebook.run(f"{SET_UP}{SLOW_KERNELS['Triton, by columns'].cell(0)}\nrun();")
+    notebook.run(f"kernel = cupy.RawKernel({SCATTERED!r}, 'scattered', options=('-lineinfo',))")
+    notebook.run("a, b = cupy.ones(2**23, 'f'), cupy.zeros(2**20, 'f')")
+    cell = "for _ in range(2): kernel((4096,), (256,), (a, b))\nrun();"
+    for other in ("", "--counters", "--pc"):
+        profile = notebook.profile(cell, "--counters source")
+        profile.save(tmp_path / "source.gpuprof")
+        print(profile)
+        assert (profile.kernels["replayed"].tolist(), profile.dropped) == ([True, False, True], 0)
+        lines = {(row["name"], row["line"]): row for row in profile._accesses._rows()}
+        load, store = lines["scattered", 4], lines["scattered", 5]
+        assert (load["sectors"], load["ideal_sectors"]) == (2**20, 2**17)
+        assert (store["passes"], store["ideal_passes"]) == (2**20, 2**15)
+        assert lines["scattered", 7]["sectors"] == lines["scattered", 7]["ideal_sectors"]
+        [row] = [row for (name, _), row in lines.items() if name == "planted"]
+        assert ("tl.store" in row["source"], row["sectors"] // row["ideal_sectors"]) == (True, 8)
+        after = notebook.profile(cell, other)
+        assert (len(after.kernels), after.dropped) == (3, 0)
+        assert bool(len(after.counters) or len(after.samples)) == bool(other)
+    assert notebook["b"][0].item() == 12

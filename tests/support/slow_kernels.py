@@ -1,5 +1,6 @@
 """Kernels with one planted cause each, and their fixed twins, in CUDA C and in Triton."""
 
+import re
 from dataclasses import dataclass
 
 PREFIX = """extern "C" __global__ void planted(float* x, float* y) {
@@ -84,11 +85,11 @@ SLOW_KERNELS = {
         if ((FIXED ? i / 32 : i) % 4 == 0) {CHAIN.format(1024)}
         y[i] = v;""",
     ),
-    "one counter": Cuda(
+    "a few counters": Cuda(
         "atomic_contention",
         """float v = x[i];
         if (FIXED) for (int k = 16; k; k /= 2) v += __shfl_down_sync(~0u, v, k);
-        if (!FIXED || i % 32 == 0) atomicAdd(y, v);""",
+        if (!FIXED || i % 32 == 0) atomicAdd(y + blockIdx.x % 128 * 1056, v);""",
     ),
     "a block too many": Cuda(
         "partial_wave",
@@ -116,3 +117,9 @@ def profiles(notebook, kernel):
     for fixed in (0, 1):
         notebook.run(f"{kernel.cell(fixed)}\nrun();")
         yield notebook.profile("run();", "--counters")
+
+
+def files_of(name):
+    """The names of their recordings in tests/data/kernels, which the GPU's test makes."""
+    stem = re.sub(r"\W+", "-", name.lower())
+    return f"{stem}-slow.gpuprof", f"{stem}-twin.gpuprof"

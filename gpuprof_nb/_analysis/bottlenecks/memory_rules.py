@@ -12,6 +12,7 @@ _NOTABLE = 0.2
 _CONTENDED = 25
 # A smaller stack is usually that of printf or of a sine's slow path, which seldom runs.
 _MUCH_LOCAL_BYTES, _MOST_REGISTERS = 128, 255
+_FIND_LINES = "--counters source shows the lines."
 _LOCAL = ("local_load_sectors", "local_store_sectors")
 _GLOBAL = ("load_sectors", "store_sectors", "atomic_sectors", "reduction_sectors")
 
@@ -43,7 +44,8 @@ def uncoalesced(reading: Reading) -> Iterator[Cause]:
         f"has uncoalesced global {which}",
         f"{percent(share)} of its 32-byte sectors are in excess, as a warp touches {asked}.",
         "Have neighbouring threads touch neighbouring addresses: run the fastest thread index "
-        "along the contiguous axis, keep a structure of arrays, or transpose in shared memory.",
+        "along the contiguous axis, keep a structure of arrays, or transpose in shared memory. "
+        + _FIND_LINES,
         reading.kept(_without(reading, excess)),
     )
 
@@ -61,7 +63,7 @@ def bank_conflicts(reading: Reading) -> Iterator[Cause]:
         f"{percent(share)} of shared memory's passes are conflicts, so that an access takes "
         f"{number(1 / (1 - share))} times as many as it needs.",
         "Pad each row of the shared array by one element, or swizzle its index, so that a warp's "
-        "threads fall in different banks.",
+        f"threads fall in different banks. {_FIND_LINES}",
         reading.kept({"l1": 1 - _shared_part(reading) * share}),
     )
 

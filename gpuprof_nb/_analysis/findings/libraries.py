@@ -149,7 +149,8 @@ def _by_round(chains: Array, names: Array) -> Array:
         repeats = np.bincount(chains[period:][differs], minlength=len(sizes)) == 0
         periods[repeats & (sizes >= period * LOOP)] = period
     places = np.arange(len(chains)) - (np.cumsum(sizes) - sizes)[chains]
-    return np.cumsum(places % periods[chains] == 0) - 1
+    rounds: Array = np.cumsum(places % periods[chains] == 0) - 1
+    return rounds
 
 
 def _fusable_chain(kernels: KernelRuns, tree: CallTree, setting: Setting) -> Iterator[Focused]:

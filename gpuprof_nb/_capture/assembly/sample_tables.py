@@ -3,8 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from gpuprof_nb._model import TABLES, Table
+import numpy as np
+
+from gpuprof_nb._model import TABLES, Array, Table
+from gpuprof_nb._model.groups import sum_by
 from gpuprof_nb._model.profile import SampledCode
+from .. import native
 from ..backends.module_code import Instruction, ModuleCode
 from ..origin import label
 
@@ -13,6 +17,7 @@ _CONTEXT = 6
 # Two binaries may hold kernels of one name, as Triton's specialisations do. The addresses of each
 # further one start this much higher.
 _VARIANT_STRIDE = 1 << 32
+_IDENTITY = ["backend", "module", "name", "symbol", "pc", "reason"]
 
 
 class SampleTables:
@@ -80,3 +85,17 @@ class SampleTables:
         if key not in self._labels:
             self._labels[key] = key[0] + "'" * sum(name == key[0] for name, _ in self._labels)
         return self._labels[key]
+
+
+def by_module(samples: Array) -> dict[tuple[str, str], list[tuple[str, str, int, str, int]]]:
+    """The name, symbol, address, reason and total count of each distinct sample."""
+    keys = np.column_stack([samples[column].astype(np.int64) for column in _IDENTITY])
+    distinct, groups = np.unique(keys, axis=0, return_inverse=True)
+    counts = sum_by(groups.ravel(), samples["count"], len(distinct))
+    texts = {text: native.text(text) for text in np.unique(distinct[:, [1, 2, 3, 5]]).tolist()}
+    modules = defaultdict(list)
+    for key, count in zip(distinct.tolist(), counts.tolist(), strict=True):
+        backend, module, name, symbol, pc, reason = key
+        row = (texts[name], texts[symbol], pc, texts[reason], count)
+        modules[native.backend_names()[backend], texts[module]].append(row)
+    return modules

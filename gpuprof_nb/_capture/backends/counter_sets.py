@@ -9,7 +9,10 @@ import numpy as np
 
 from gpuprof_nb._model import Array
 
-SETS = ("default", "memory", "compute", "roofline")
+REPLAYED_SETS = ("default", "memory", "compute", "roofline")
+SOURCE = "source"
+"""The set that patches a kernel, to count by instruction. It goes with no other counter."""
+SETS = (*REPLAYED_SETS, SOURCE)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from loaded_files import shared
-from paths import DATA, NOTEBOOKS
+from paths import DATA
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.bottlenecks import Bottlenecks
@@ -152,7 +152,7 @@ def test_configurations_share_out_every_run():
 
 
 def test_a_telling_stall_in_the_samples_is_a_finding_with_its_line():
-    [finding] = gp.load(NOTEBOOKS / "by-columns-samples.gpuprof").findings()
+    [finding] = gp.load(DATA / "planted/warp_stalls.gpuprof").findings()
     assert (finding.kind, "(lg_throttle)" in finding.evidence) == ("warp_stalls", True)
     assert "line 11: tl.store(out + places, x + y)" in finding.evidence
 

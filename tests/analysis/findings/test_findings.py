@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from made_profiles import GPU, HOSTILE, ORIGIN, profile, table
-from paths import DATA, NOTEBOOKS
+from paths import DATA
 from planted import PLANTED, check
 
 import gpuprof_nb as gp
@@ -137,7 +137,7 @@ def test_dropped_records_are_not_taken_for_idle_time():
 
 
 def test_the_time_that_sampling_takes_to_start_is_not_blamed_on_the_user():
-    sampled = gp.load(NOTEBOOKS / "by-columns-samples.gpuprof")
+    sampled = gp.load(DATA / "planted/warp_stalls.gpuprof")
     unsampled = replace(sampled, samples=gp.Profile().samples)
     assert "host_busy" in [finding.kind for finding in unsampled.findings()]
     assert [finding.kind for finding in sampled.findings()] == ["warp_stalls"]

@@ -4,15 +4,19 @@
 #include <cupti_profiler_host.h>
 #include <cupti_profiler_target.h>
 #include <cupti_range_profiler.h>
+#include <cupti_sass_metrics.h>
 #include <cupti_target.h>
 #include <dlfcn.h>
+
+#include <algorithm>
 
 #include "cupti.cpp"
 
 namespace {
 
 std::map<std::string, double> values;
-bool is_started;
+bool is_started, is_configured;
+std::vector<std::string> by_instruction;
 
 CUptiResult only_if(bool is_right) {
   return is_right ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_OPERATION;
@@ -87,5 +91,34 @@ CUptiResult cuptiProfilerHostEvaluateToGpuValues(
   for (size_t i = 0; i < sums->numMetrics; ++i)
     sums->pMetricValues[i] = values[sums->ppMetricNames[i]];
   return only_if(sums->counterDataImageSize == sums->numMetrics);
+}
+
+// A kernel has two instructions, which share each metric's value.
+CUptiResult cuptiSassMetricsGetProperties(CUpti_SassMetrics_GetProperties_Params* found) {
+  auto known = std::find(by_instruction.begin(), by_instruction.end(), found->pMetricName);
+  found->metric.metricId = known - by_instruction.begin();
+  if (known == by_instruction.end()) by_instruction.push_back(found->pMetricName);
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiSassMetricsSetConfig(CUpti_SassMetricsSetConfig_Params*) {
+  return only_if(!std::exchange(is_configured, true));
+}
+CUptiResult cuptiSassMetricsEnable(CUpti_SassMetricsEnable_Params*) {
+  return only_if(is_configured && !std::exchange(is_started, true));
+}
+CUptiResult cuptiSassMetricsDisable(CUpti_SassMetricsDisable_Params*) {
+  return only_if(std::exchange(is_started, false));
+}
+CUptiResult cuptiSassMetricsGetDataProperties(CUpti_SassMetricsGetDataProperties_Params* size) {
+  size->numOfPatchedInstructionRecords = 2 * by_instruction.size(), size->numOfInstances = 1;
+  return only_if(is_started);
+}
+CUptiResult cuptiSassMetricsFlushData(CUpti_SassMetricsFlushData_Params* flush) {
+  for (size_t i = 0; i < flush->numOfPatchedInstructionRecords; ++i) {
+    CUpti_SassMetrics_Data& record = flush->pMetricsData[i];
+    record.functionName = "strided", record.pcOffset = i % 2 * 16;
+    record.pInstanceValues[0] = {i / 2, uint64_t(values[by_instruction[i / 2]]) / 2};
+  }
+  return only_if(is_started);
 }
 }

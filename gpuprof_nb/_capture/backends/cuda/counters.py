@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuprof_nb._capture import native
 from gpuprof_nb._model import Array
-from ..counter_sets import SETS, Counter
+from ..counter_sets import REPLAYED_SETS, SOURCE, Counter
 
 _OF_PEAK = ".avg.pct_of_peak_sustained_elapsed"
 _PEAK_RATE = ".sum.peak_sustained_elapsed.per_second"
@@ -22,7 +22,7 @@ _UNITS = {"percent": "%", "nanosecond": "ns", "byte/second": "byte/s"}
 
 # Name, unit, description, sets, and CUPTI's names for it on different chips.
 _PLAIN = (
-    ("duration", "ns", "Time on the GPU, when run alone", SETS, "gpu__time_duration.sum"),
+    ("duration", "ns", "Time on the GPU, when run alone", REPLAYED_SETS, "gpu__time_duration.sum"),
     ("achieved_occupancy", "%", "Warps resident on active SMs, as a share of the most",
      ("default", "compute"), "sm__warps_active.avg.pct_of_peak_sustained_active"),
     ("dram_bytes", "byte", "Bytes read from and written to device memory",
@@ -51,6 +51,17 @@ _PLAIN = (
     ("dram_peak", "byte/s", "Peak device memory bandwidth, at this run's clocks",
      ("roofline",), f"dram__bytes{_PEAK_RATE}"),
 )  # fmt: skip
+_SECTORS, _PASSES = (
+    "smsp__sass_sectors_mem_global",
+    "smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared",
+)
+BY_INSTRUCTION = [
+    Counter("sectors", "sector", "Sectors of global memory accessed", (_SECTORS,)),
+    Counter("ideal_sectors", "sector", "The fewest that would do", (f"{_SECTORS}_ideal",)),
+    Counter("shared_passes", "pass", "Passes through shared memory", (_PASSES,)),
+    Counter("ideal_shared_passes", "pass", "The fewest that would do", (f"{_PASSES}_ideal",)),
+]
+"""In the order of the columns of `_accesses`. They come only as a whole set."""
 
 
 @cache
@@ -70,6 +81,8 @@ def offered(chip: str) -> list[Counter]:
 
 def find(chip: str, name: str) -> list[Counter]:
     """A raw metric may have any of its suffixes, or none."""
+    if name == SOURCE:
+        return BY_INSTRUCTION
     listed = [each for each in offered(chip) if name in (each.name, _base(each.name), *each.sets)]
     if listed or "__" not in name or not name.isprintable():
         return listed

@@ -169,7 +169,7 @@ class _Rows:
 def _checked(spec: TableSpec, manifest: Manifest) -> dict[str, StoredType]:
     """A column that is absent was added after the export, as whole tables may have been."""
     types = manifest.columns.get(spec.name, {})
-    for name, kind in spec.columns.items() if types or spec.since <= manifest.version else ():
+    for name, kind in spec.columns.items() if types or spec.since < manifest.version else ():
         if name not in types:
             if name in SLICE_COLUMNS:
                 raise _damaged(f"{spec.name} has no {name}")

@@ -11,7 +11,7 @@ from gpuprof_nb import ProfilerError
 from gpuprof_nb._analysis.bottlenecks.metrics import FIGURES
 from gpuprof_nb._capture import native
 from gpuprof_nb._capture.assembly.measurements import METRIC_UNITS
-from gpuprof_nb._capture.backends.counter_sets import SETS, reads_of
+from gpuprof_nb._capture.backends.counter_sets import REPLAYED_SETS, reads_of
 from gpuprof_nb._capture.backends.cuda import counters as cuda_counters
 from gpuprof_nb._capture.backends.cuda import permission as cuda_permission
 
@@ -79,8 +79,10 @@ def test_chips_with_no_dram_metrics_have_a_throughput_and_a_roofline(cupti):
 @pytest.mark.own_process
 def test_every_set_can_be_collected_on_each_generation(cupti):
     for chip in known("TU104", "GA100", "AD102", "GH100", "GB100", "GB202"):
-        assert len({counter for name in SETS for counter in named(chip, name)}) == 23, chip
-    for name in reads_of(each for chosen in SETS for each in cuda_counters.find("GH100", chosen)):
+        assert len({counter for name in REPLAYED_SETS for counter in named(chip, name)}) == 23, chip
+    for name in reads_of(
+        each for chosen in REPLAYED_SETS for each in cuda_counters.find("GH100", chosen)
+    ):
         assert native.ask("cuda", "counter", "GH100", name), name
 
 

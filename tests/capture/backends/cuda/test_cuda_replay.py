@@ -1,6 +1,7 @@
 """Which launches get which counters, on a stand-in profiler with CUPTI's real catalogue."""
 
 import ctypes
+import re
 
 import pytest
 from machine import has_nvidia_driver, installed
@@ -123,3 +124,25 @@ def test_local_bytes_are_the_drivers_and_are_missing_where_they_are_in_doubt(dri
         *(("spills", 656), ("plain", 0), ("twin", None), ("captured earlier", None))
     }
     assert setting(driver, "attribute_queries").value == 4 * 4
+
+
+def test_the_source_set_counts_accesses_by_instruction_in_one_cell_after_another(driver):
+    for name, value in (("", 8000), ("_ideal", 1000)):
+        driver.set_metric(f"smsp__sass_sectors_mem_global{name}".encode(), ctypes.c_double(value))
+    for _ in range(2):
+        profile = measured(driver, ["strided", "at::native::fill", "strided"], "source")
+        assert sorted(profile.kernels["replayed"]) == [False, False, True]
+        assert dict(zip(profile.counters["name"], profile.counters["value"], strict=True)) == {
+            "sectors": 8000,
+            "ideal_sectors": 1000,
+            "shared_passes": 0,
+            "ideal_shared_passes": 0,
+        }
+        assert re.search(r"8,000 +88% +\(no line\)", repr(profile))
+        assert any("no source lines" in note for note in profile.notes)
+    assert names_with(measured(driver, ["strided"]), SECTORS) == {"strided"}
+
+
+def test_the_source_set_goes_with_no_other_counter(driver):
+    with pytest.raises(gp.ProfilerError, match="a cell of its own"):
+        measured(driver, [], "default,source")
