@@ -46,3 +46,12 @@ def test_the_peak_and_each_reduced_track_agree_with_the_blocks(drawn, columns):
         assert track.levels.used[moments].max() == peak
     moments = track.moments(0, 500_000, columns)
     assert track.stacked(moments).sum(axis=0).tolist() == [*map(used, track.levels.times[moments])]
+
+
+def test_a_frameworks_peak_stands_beside_the_whole_where_a_library_allocates_too():
+    rows = [
+        (10, 30, 5000, 0, "PyTorch", "cuda", 0, 0, 2, "", 0, None),
+        (20, None, 2000, 0, "CUDA", "cuda", 0, 0, 2, "", 0, None),
+    ]
+    profile = gp.Profile(allocations=TABLES["allocations"].of_rows(rows), end_ns=100)
+    assert "peak 7 kB (5 kB in PyTorch, 2 kB outside the pools)" in repr(profile)

@@ -74,6 +74,7 @@ class References:
         objects, places, ways, read_by = self.objects, self._places, self._ways, self._read_by
         firsts, others = self._first_parents, self._other_parents
         skip, follow, referents = _Way.SKIP, _Way.FOLLOW, gc.get_referents
+        is_users = self._is_users.get
         modules: set[int] = set()
         for place, parent in enumerate(objects):
             kind = type(parent)
@@ -84,11 +85,14 @@ class References:
                 continue
             for child in referents(parent):
                 way = ways.get(id(type(child))) or self._way(type(child))
-                if way is skip or not (way is follow or self._admits(child, place in modules)):
+                if way is skip:
                     continue
-                known = places.get(id(child))
+                key = id(child)
+                if not (way is follow or is_users(key) or self._admits(child, place in modules)):
+                    continue
+                known = places.get(key)
                 if known is None:
-                    places[id(child)] = len(objects)
+                    places[key] = len(objects)
                     objects.append(child)
                     firsts.append(place)
                 else:

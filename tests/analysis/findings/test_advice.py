@@ -179,6 +179,23 @@ def test_kernels_are_told_by_their_names(names, kind):
     assert all(0 < each.saving_ns <= each.at_stake_ns for each in findings)
 
 
+def test_a_loop_of_chains_fuses_into_a_kernel_for_each_round():
+    names = ("add", "add", "add", "mul")
+    [finding] = looped([(TORCH.format(name), 100) for name in names]).findings()
+    assert "4 kernels in a row" in finding.evidence
+    assert finding.saving_ns == pytest.approx(60 * 300 * US, rel=0.05)
+
+
+@pytest.mark.parametrize(("architecture", "rate"), [("7.5", 12), ("8.0", 25), ("9.0", 50)])
+def test_pinned_copies_are_predicted_at_the_speed_of_the_gpus_generation(architecture, rate):
+    run = Run()
+    for _ in range(10):
+        run.launch("Memcpy HtoD (Pageable -> Device)", 10_000, kind="transfers")
+    profile = run.profile(devices=[replace(GPU, _limits=published_limits(architecture, 100))])
+    profile = replace(profile, transfers=profile.transfers._with(bytes=np.full(10, 50 * 10**6)))
+    assert profile.findings()[0].saving_ns == pytest.approx(100 * MS - 500 * MS / rate, rel=0.01)
+
+
 def test_no_stake_or_saving_exceeds_the_time_observed_on_several_devices():
     one = looped([("ampere_sgemm_128x64_nn", 100)])
     kernels = one.kernels._take(np.arange(240) // 4)._with(device=np.arange(240) % 4)
