@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuprof_nb._model import Array, Profile
+from gpuprof_nb._model import Array
 from gpuprof_nb._model.names import clipped, short_names
 from gpuprof_nb._model.units import number, percent
 from ..grid import Column, Grid, GridSection, Label
@@ -36,10 +36,6 @@ class Accesses(GridSection, place=76):
             ]
             grids.append(Grid(f"Line of {names[name]}", [*map(_label, own._rows())], columns))
         return cls(grids, _CAPTION)
-
-    @classmethod
-    def data(cls, profile: Profile, report: Report | None) -> dict[str, Any]:
-        return {"accesses": profile._accesses._rows()}
 
 
 def _columns(heading: str, waste: str, taken: Array, needed: Array) -> list[Column]:
