@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 
 from advice_workloads import KNOWN, LATER, TUNED, Workload
-from notebook_process import warmed_up
+from notebook_process import Version, warmed_up
 from workers import print_table
 
 import gpuprof_nb as gp
@@ -26,6 +26,10 @@ NOISE = 0.02
 AS_WRITTEN = "as written"
 
 
+def as_written(workloads: dict[str, Workload]) -> dict[Version, Workload]:
+    return {(name, AS_WRITTEN): each for name, each in workloads.items()}
+
+
 class Results:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
@@ -35,27 +39,26 @@ class Results:
         )
         """By workload, and then by the kind of advice that was followed."""
 
-    def record(self, workloads: dict[str, Workload]) -> None:
-        new = {name: each for name, each in workloads.items() if name not in self.times}
-        with warmed_up(new) as processes:
-            for name, process in processes.items():
-                took = process.milliseconds()
-                process.profile(self._path(name))
-                process.close()
-                self._keep(name, AS_WRITTEN, took)
-
-    def follow_advice(self, workloads: dict[str, Workload]) -> None:
-        kinds = {name: self.first_kind(name) for name in workloads if name in self.times}
+    def record(self, versions: dict[Version, Workload]) -> None:
         new = {
-            name: workloads[name].fixed(kind)
-            for name, kind in kinds.items()
-            if kind in workloads[name].fixes and kind not in self.times[name]
+            (name, edit): each
+            for (name, edit), each in versions.items()
+            if edit not in self.times.get(name, ())
         }
         with warmed_up(new) as processes:
-            for name, process in processes.items():
-                self._keep(name, kinds[name], process.milliseconds())
-                process.profile(self._path(f"{name}, fixed"))
+            for (name, edit), process in processes.items():
+                took = process.milliseconds()
+                process.profile(self._path(name if edit == AS_WRITTEN else f"{name}, fixed"))
                 process.close()
+                self._keep(name, edit, took)
+
+    def as_advised(self, workloads: dict[str, Workload]) -> dict[Version, Workload]:
+        kinds = {name: self.first_kind(name) for name in workloads if name in self.times}
+        return {
+            (name, kind): workloads[name].fixed(kind)
+            for name, kind in kinds.items()
+            if kind in workloads[name].fixes
+        }
 
     def findings(self, name: str) -> list[Finding]:
         return [each for each in gp.load(self._path(name)).findings() if not each.once]
@@ -115,9 +118,8 @@ def main(folder: str, *names: str) -> None:
         return {name: each for name, each in workloads.items() if name in (names or workloads)}
 
     results = Results(Path(folder))
-    results.record(chosen(KNOWN | LATER))
-    results.follow_advice(chosen(KNOWN | LATER))
-    results.record(chosen(TUNED))
+    results.record(as_written(chosen(KNOWN | LATER)))
+    results.record(as_written(chosen(TUNED)) | results.as_advised(chosen(KNOWN | LATER)))
     for judge, title, group in (
         (judge_advice, "Known", KNOWN),
         (judge_advice, "Written later", LATER),

@@ -18,6 +18,8 @@ from traitlets.config import Config
 
 WARM_UPS, WARMING_AT_ONCE = 2, 8
 FEWEST_ROUNDS, MOST_ROUNDS, ENOUGH_MS = 2, 5, 2_000
+Version = tuple[str, str]
+"""A workload's name, and the edit that was made to it."""
 
 
 class NotebookProcess:
@@ -45,7 +47,7 @@ class NotebookProcess:
 
 
 @contextmanager
-def warmed_up(workloads: dict[str, Workload]) -> Iterator[dict[str, NotebookProcess]]:
+def warmed_up(workloads: dict[Version, Workload]) -> Iterator[dict[Version, NotebookProcess]]:
     """They import and compile side by side, and are then idle. Any that fails is left out."""
     processes = {name: NotebookProcess(each) for name, each in workloads.items()}
     turn = Semaphore(WARMING_AT_ONCE)

@@ -42,14 +42,15 @@ SassMetrics::SassMetrics(const CounterPlan& plan, CUcontext context, int device)
     names_[found.metric.metricId] = intern(name);
     configs.push_back({found.metric.metricId, CUPTI_SASS_METRICS_OUTPUT_GRANULARITY_GPU});
   }
-  // CUPTI 13.0 refuses a device's second configuration even after the first is unset, so that
-  // stays.
+  // CUPTI 13.0 refuses a device's second configuration even after the first is unset. So the first
+  // stays, and a later refusal does no harm.
   GP_PARAMETERS(CUpti_SassMetricsSetConfig_Params, config);
   config.numOfMetricConfig = configs.size();
   config.pConfigs = configs.data();
   config.deviceIndex = static_cast<uint32_t>(device);
+  const CUptiResult status = GP_TRY_CUPTI(cuptiSassMetricsSetConfig, &config);
   if (auto& configured = per_process<ConfiguredDevices>().indices; !configured.count(device)) {
-    GP_CUPTI(cuptiSassMetricsSetConfig, &config);
+    check(status, "cuptiSassMetricsSetConfig");
     configured.insert(device);
   }
   GP_PARAMETERS(CUpti_SassMetricsEnable_Params, enable);
