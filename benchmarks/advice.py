@@ -85,7 +85,7 @@ def judge_advice(title: str, names: list[str], results: Results) -> None:
     rows, gains, errors, within = [], [], [], []
     for name in names:
         times, kind, predicted = results.times[name], results.first_kind(name), ""
-        # Advice that this work cannot follow counts as advice that did not help.
+        # No advice, and advice that this work cannot follow, count as advice that did not help.
         before = times[AS_WRITTEN]
         saved = before - times.get(kind, before)
         gains.append(saved / before)

@@ -3,7 +3,7 @@
     python benchmarks/bottlenecks.py [SLOW FIXED]...
 
 Each is a report of Nsight Compute's, with @NAME to pick a kernel other than the costliest. With
-none, it runs the planted kernels of the tests on an NVIDIA GPU.
+none, it takes the tests' recordings of planted kernels, and runs ncu on those on an NVIDIA GPU.
 """
 
 import sys
@@ -17,8 +17,9 @@ import gpuprof_nb as gp
 from gpuprof_nb._analysis.bottlenecks import Bottlenecks, Verdict
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
+from paths import DATA
 from shell import Notebook
-from slow_kernels import SET_UP, SLOW_KERNELS, profiles
+from slow_kernels import SET_UP, SLOW_KERNELS, files_of
 
 UNDER_NCU = "--under-ncu"
 Pair = tuple[str, Verdict, Verdict, set[str]]
@@ -42,11 +43,9 @@ def given(*files: str) -> Iterator[Pair]:
 
 def planted() -> Iterator[Pair]:
     theirs = advice_in(ncu([__file__, UNDER_NCU], *RULES_FLAGS))
-    with Notebook() as notebook:
-        notebook.run(f"%load_ext gpuprof_nb{SET_UP}")
-        for (name, kernel), (_, rules) in zip(SLOW_KERNELS.items(), theirs, strict=True):
-            slow, fixed = map(verdict_of, profiles(notebook, kernel))
-            yield name, slow, fixed, rules
+    for name, (_, rules) in zip(SLOW_KERNELS, theirs, strict=True):
+        slow, fixed = (verdict_of(gp.load(DATA / "kernels" / file)) for file in files_of(name))
+        yield name, slow, fixed, rules
 
 
 def launch_for_ncu() -> None:

@@ -152,7 +152,11 @@ void Replay::finish_patched(Run& run) {
   GP_CU(cuCtxSynchronize);
   run.kernel.end_ns = now();
   emit(run.kernel);
-  run.patch->emit_for(run.kernel);
+  if (!run.patch->emit_for(run.kernel)) {
+    const std::string name = text_value(run.kernel.name);
+    tell("CUPTI counted no access in a launch of " + name.substr(0, name.find('(')) +
+         ". If it does make some, measure that launch in a cell of its own.");
+  }
   tell(
       "Each measured launch ran patched to count its accesses, and so more slowly, and the host "
       "timed it. Judge times from a run without --counters.");

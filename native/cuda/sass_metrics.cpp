@@ -65,7 +65,7 @@ SassMetrics::~SassMetrics() {
   GP_TRY_CUPTI(cuptiSassMetricsDisable, &disable);
 }
 
-void SassMetrics::emit_for(const gp_kernel& kernel) {
+bool SassMetrics::emit_for(const gp_kernel& kernel) {
   GP_PARAMETERS(CUpti_SassMetricsGetDataProperties_Params, size);
   size.ctx = context_;
   GP_CUPTI(cuptiSassMetricsGetDataProperties, &size);
@@ -94,7 +94,11 @@ void SassMetrics::emit_for(const gp_kernel& kernel) {
                    intern(record.functionName ? record.functionName : "?"), names_.at(id),
                    backend_position("cuda")});
   }
+  if (std::all_of(totals.begin(), totals.end(), [](auto each) { return each.second == 0; })) {
+    return false;
+  }
   for (auto [name, total] : totals) emit(gp_counter{kernel.correlation, total, name});
+  return true;
 }
 
 }  // namespace gp::cuda

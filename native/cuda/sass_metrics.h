@@ -21,8 +21,9 @@ class SassMetrics {
   ~SassMetrics();
   SassMetrics(const SassMetrics&) = delete;
 
-  // Once it has finished, emits its totals as counters and each instruction's as samples.
-  void emit_for(const gp_kernel& kernel);
+  // Once it has finished, emits its totals as counters and each instruction's as samples. It emits
+  // nothing if all are zero, as CUPTI can give that for a kernel that it has patched before.
+  bool emit_for(const gp_kernel& kernel);
 
  private:
   const CUcontext context_;

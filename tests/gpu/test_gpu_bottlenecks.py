@@ -101,3 +101,9 @@ def test_excess_sectors_and_conflicts_land_on_their_lines_between_other_modes(
         assert (len(after.kernels), after.dropped) == (3, 0)
         assert bool(len(after.counters) or len(after.samples)) == bool(other)
     assert notebook["b"][0].item() == 12
+
+    again = notebook.profile(cell, "--counters source --counter-launches all --kernel scattered")
+    print(again)
+    sectors = again.counters["value"][again.counters["name"] == "sectors"].tolist()
+    is_noted = "counted no access" in " ".join(again.notes)
+    assert sectors == [2**20 + 2**18] * (1 if is_noted else 2)

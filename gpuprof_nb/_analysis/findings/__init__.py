@@ -38,6 +38,7 @@ _LEAST_SHARE, _LEAST_IDLE_NS, _LEAST_SAVING = 0.05, 500_000, 0.02
 _REPLAY_ERROR = 0.15
 # Of a longer run, only about this many kernels' steps are replayed.
 _MOST_REPLAYED = 100_000
+_LATE_HOST = ("host_busy", "launch_bound")
 _Kind = TypeVar("_Kind", bound=Finding)
 
 
@@ -75,6 +76,9 @@ class Diagnosis:
         # What the rest of the run hides, as slow launches hide a slow kernel, is not worth mending.
         least = self.steady.observed_ns * _LEAST_SAVING * self.trusts_gaps
         found = [each for each in found if (each.saving_range_ns or (0, least))[1] >= least]
+        # Nor is idle time that would not be there unprofiled.
+        if self.overhead_ns and self._own_idle_ns() < self.steady.observed_ns * _LEAST_SHARE:
+            found = [each for each in found if each.saving_ns or each.kind not in _LATE_HOST]
         once_ns = self._whole.observed_ns - self.steady.observed_ns
         if once_ns >= max(self._whole.observed_ns * _LEAST_SHARE, _LEAST_IDLE_NS):
             causes, once_ns = self._found(self._whole.outside(self.steps.window))
@@ -86,6 +90,9 @@ class Diagnosis:
             if ranked(causes, self._whole.observed_ns):
                 found.append(one_off_finding(ranked(causes, once_ns), once_ns))
         return ranked(found, 0)
+
+    def _own_idle_ns(self) -> int:
+        return self.steady.observed_ns - self.steady.busy_ns - self.overhead_ns
 
     def plain(self) -> list[Finding]:
         return [each.plain() for each in self.findings]
@@ -138,7 +145,8 @@ class Diagnosis:
         if savings is None:
             return replace(finding, fix=None)
         low, likely, high = (each * scale for each in savings)
-        most = self.steady.observed_ns or high
+        # With no replay of the host, only the work's own time can be saved.
+        most = self.steady.observed_ns if replay.is_possible else finding.at_stake_ns
         bounds = round(low * (1 - _REPLAY_ERROR)), round(min(high * (1 + _REPLAY_ERROR), most))
         return replace(
             finding, saving_ns=round(min(likely, most)), saving_range_ns=bounds, fix=None

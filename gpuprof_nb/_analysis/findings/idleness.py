@@ -11,7 +11,9 @@ from gpuprof_nb._model.groups import batches, count_by
 from gpuprof_nb._model.intervals import union_of
 from gpuprof_nb._model.names import short_name
 from gpuprof_nb._model.runtimes import ALLOCATES, FREES, LOADS_CODE, runtime_of
+from gpuprof_nb._model.stacks import stacks_of
 from gpuprof_nb._model.units import counted, duration
+from ..host.phases import Phase
 from ..host.times import HostTimes
 from ..prediction.fix import Fix
 from ..prediction.replay import LAUNCH_GAP_NS
@@ -43,10 +45,19 @@ def idle_findings(times: HostTimes, gaps: Gaps, setting: Setting) -> Iterator[Fo
         allocations = [TABLES["calls"].empty] if churns else allocations
         first_launches = yield from _warm_up(causes, gaps, allocations)
         yield from synchronisation_findings(times, gaps, setting)
-    found = [*_tiny_kernels(profile.kernels, gaps, setting)]
+    graphing = _graphing(times, setting)
+    found = [*_tiny_kernels(profile.kernels, gaps, setting, graphing)]
     if len(gaps):
-        found += _other_causes(causes, gaps, first_launches, setting)
+        found += _other_causes(causes, gaps, first_launches, setting, graphing)
     yield from _with_one_cure(found)
+
+
+def _graphing(times: HostTimes, setting: Setting) -> Fix | None:
+    """Compiling a model leaves its optimiser as it was."""
+    if setting.is_graphed:
+        return None
+    updates = times.tree.where(lambda node: node.phase is Phase.OPTIMISER)
+    return Fix(_DISPATCH_KEPT, dispatch=~updates[stacks_of(times.profile.kernels)])
 
 
 def _with_one_cure(findings: list[Focused]) -> list[Focused]:
@@ -150,7 +161,9 @@ def _warm_up(
     return slow
 
 
-def _tiny_kernels(kernels: Table, gaps: Gaps, setting: Setting) -> Iterator[Focused]:
+def _tiny_kernels(
+    kernels: Table, gaps: Gaps, setting: Setting, graphing: Fix | None
+) -> Iterator[Focused]:
     tiny = (kernels._durations() < _TINY_NS) & gaps.usage.holds(kernels)
     if np.count_nonzero(tiny) < _MANY:
         return
@@ -181,13 +194,13 @@ def _tiny_kernels(kernels: Table, gaps: Gaps, setting: Setting) -> Iterator[Focu
         f"{duration(stakes.sum() - idle)} in all, with {duration(idle)} of gaps before them. "
         f"The commonest is {short_name(commonest)}.",
         advice=setting.fewer_launches(),
-        fix=None if setting.is_graphed else Fix(_DISPATCH_KEPT, {"kernels": runs}, dispatch=True),
+        fix=graphing and replace(graphing, work={"kernels": runs}),
         **where,
     )
 
 
 def _other_causes(
-    causes: HostCauses, gaps: Gaps, first_launches: Claim, setting: Setting
+    causes: HostCauses, gaps: Gaps, first_launches: Claim, setting: Setting, graphing: Fix | None
 ) -> Iterator[Focused]:
     long = np.flatnonzero(gaps.long)
     queued = gaps.since_call("end_ns", long)
@@ -208,7 +221,7 @@ def _other_causes(
             evidence=f"{gaps.said(launching)} between launches, of "
             f"{duration(np.median(launching.ns))} at the median.{causes.where(launching)}",
             advice=setting.fewer_launches(),
-            fix=None if setting.is_graphed else Fix(_DISPATCH_KEPT, dispatch=True),
+            fix=graphing,
             **gaps.place(launching),
         )
     if waiting:

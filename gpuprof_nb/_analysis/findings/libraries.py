@@ -12,7 +12,7 @@ from gpuprof_nb._model.stacks import stacks_of
 from gpuprof_nb._model.units import counted, duration
 from ..host.frames import CallTree
 from ..host.phases import Phase
-from ..kernel_names import ELEMENTWISE, MATMUL
+from ..kernel_names import ELEMENTWISE, MATMUL, TORCH_KERNEL
 from ..prediction.fix import Fix
 from .finding import LOOP, Focused
 from .kernel_runs import KernelRuns
@@ -23,6 +23,8 @@ _CONVERTS = re.compile(r"nchwToNhwc|nhwcToNchw")
 _BY_PLANES = re.compile(
     r"batch_norm_(backward|collect_statistics|transform_input)_kernel|\bbn_(fw|bw)_\w*1C11"
 )
+# In 16 bits and the other layout, cuDNN's kernels take the place of these.
+_DEPTHWISE = re.compile(r"conv_depthwise2d_\w+<.*c10::(BFloat16|Half)")
 _FOREACH, _ADAM = re.compile(r"multi_tensor_apply(?!.*Fused)"), re.compile(r"(?i)lerp|addcdiv")
 _SOFTMAX = re.compile(
     r"(softmax_warp_forward<(?!.*, true, (true|false)>)|SoftMaxForward(?!.*LogSoftMax))"
@@ -34,6 +36,8 @@ _MATH_ATTENTION = re.compile("^aten::_scaled_dot_product_attention_math$")
 # How many kernels may lie between a softmax and each of its matmuls: a scale, a mask, a dropout.
 _NEAR = 4
 _LEAST_CONVERTING = 0.1
+# The backward pass of a convolution converts six tensors at most, and two may run in a row.
+_MOST_CONVERSIONS = 12
 # A chain of shorter kernels is bound by their launches, and not by the bytes that they move.
 _SHORTEST_CHAIN, _LEAST_LINK_NS, _MOSTLY = 3, 10_000, 0.8
 _LONGEST_ROUND = 64
@@ -56,23 +60,30 @@ def _layout_conversions(kernels: KernelRuns, setting: Setting) -> Iterator[Focus
     # Where the data is in that layout already, what still converts is not the caller's doing.
     if named(re.compile("channels_last")).any() or setting.is_compiled:
         return
-    spent = [
-        kernels.durations[named(each) & kernels.open].sum() for each in (_CONVERTS, _BY_PLANES)
-    ]
+    converting, normalising, depthwise = (
+        kernels.durations[named(each) & kernels.open].sum()
+        for each in (_CONVERTS, _BY_PLANES, _DEPTHWISE)
+    )
     # With few conversions most convolutions work on NCHW, and would have to convert the other way.
-    if not spent[0] or spent[0] < spent[1] * _LEAST_CONVERTING:
+    if not converting or converting + depthwise < normalising * _LEAST_CONVERTING:
         return
-    converts, norms = kernels.take(named(_CONVERTS)), kernels.take(named(_BY_PLANES))
+    # Where cuDNN loops over a convolution's groups, it copies each of them in either layout.
+    in_a_row = np.bincount(np.cumsum(named(TORCH_KERNEL))[named(_CONVERTS)])
+    if in_a_row[in_a_row > _MOST_CONVERSIONS].sum() * 2 > in_a_row.sum():
+        return
+    converts = kernels.take(named(_CONVERTS))
+    norms = kernels.take(named(_BY_PLANES) | named(_DEPTHWISE))
     rows = np.union1d(converts, norms)
     share = kernels.durations[norms].sum() / max(kernels.durations[rows].sum(), 1)
-    also = f" Batch norm's kernels for that layout took {duration(kernels.durations[norms].sum())}."
+    which = "batch norm and depthwise convolutions" if depthwise else "batch norm"
+    also = f" The NCHW kernels of {which} took {duration(kernels.durations[norms].sum())}."
     yield Focused(
         kind="layout_conversion",
         title="Images are converted between layouts around each convolution",
         evidence=f"{kernels.ran(converts)} to turn NCHW into NHWC, which the tensor cores need, "
         f"and back.{also if len(norms) else ''}",
         advice="Give the model and its inputs memory_format=torch.channels_last.",
-        # The conversions go. Batch norm may stay as slow, or become up to four times as fast.
+        # The conversions go. The others may stay as slow, or become up to four times as fast.
         fix=Fix((share, share / 2, share / 4), {"kernels": rows}),
         **kernels.place(rows, kernels.durations[rows]),
     )

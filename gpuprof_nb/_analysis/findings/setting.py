@@ -50,10 +50,8 @@ class Setting:
 
     def fewer_launches(self) -> str:
         if self.framework is Framework.JAX:
-            return (
-                "Put the whole step under one jax.jit, run several steps in each call with "
-                "jax.lax.scan, or use a larger batch."
-            )
+            first = "Run" if self.is_graphed else "Put the whole step under one jax.jit, run"
+            return f"{first} several steps in each call with jax.lax.scan, or use a larger batch."
         if self.is_graphed:
             return "Most of it is in graphs already. Capture more in each, or use a larger batch."
         if self.framework is Framework.CUPY:

@@ -19,7 +19,7 @@ class Fix:
     """Whether the host's time to launch that work would shrink with it."""
     host: Intervals | None = None
     """Time on the host that would shrink."""
-    dispatch: bool = False
-    """Whether the short times between launches would."""
+    dispatch: Array | None = None
+    """For each kernel, whether the short time before its launch would. Copies go with them."""
     waits: Intervals | None = None
     """The host would no longer wait for the device in these."""

@@ -126,6 +126,11 @@ class Replay:
         rows = [own + self._kernels * (name == "transfers") for name, own in fix.work.items()]
         return np.isin(self._rows, np.concatenate(rows), kind="table")
 
+    def _leads(self, chosen: Array) -> Array:
+        """The short times on the host that end with the launch of this work."""
+        leads: Array = self._places[1 : 1 + len(self._rows)][chosen] - 1
+        return leads[(leads >= 0) & (self._host[leads] < LAUNCH_GAP_NS)]
+
     def _wall_ns(self, fix: Fix, kept: float, *, profiled: bool = False) -> float:
         host, latency = self._host.astype(float), self._latency
         tail = max(int(self._observed[1][-1] - self._reach[-1]), 0) * 1.0
@@ -135,12 +140,13 @@ class Replay:
             spans = without(fix.host, self._blocked)
             host = np.maximum(host - self._within(spans) * (1 - kept), 0)
             tail -= length(without(spans, (np.array([0]), self._reach[-1:]))) * (1 - kept)
-        if fix.dispatch:
-            host[self._host < LAUNCH_GAP_NS] *= kept
+        if fix.dispatch is not None:
+            shrinks = self._host < LAUNCH_GAP_NS
+            spared = np.append(fix.dispatch, True)[self._rows.clip(max=self._kernels)]
+            shrinks[self._leads(~spared)] = False
+            host[shrinks] *= kept
         if fix.fewer_launches:
-            leads = self._places[1 : 1 + len(self._rows)][self._changed(fix)] - 1
-            leads = leads[(leads >= 0) & (self._host[leads] < LAUNCH_GAP_NS)]
-            host[leads] *= kept
+            host[self._leads(self._changed(fix))] *= kept
         clock, count = np.append(0, np.cumsum(host))[self._places[1:]], len(self._rows)
         launched, (waits_at, resumed_at) = clock[:count], clock[count:].reshape(2, -1)
         stays = ~contains(*fix.waits, self._waits[0]) if fix.waits else np.ones(len(waits_at), bool)

@@ -44,7 +44,8 @@ class Pace:
 
 def pace_of(steps: Steps, times: HostTimes, overhead_ns: int) -> Pace:
     table, (starts, ends) = steps.table, steps.usage.observed
-    if not steps.are_the_work:
+    # Replay sets the pace of a run with counters.
+    if not steps.are_the_work or times.profile.kernels["replayed"].any():
         return Pace(overhead_ns, table._take(slice(0)))
     idle, spent = steps.steady["idle_ns"], steps.steady._durations()
     return Pace(

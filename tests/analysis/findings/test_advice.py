@@ -60,6 +60,47 @@ def test_tuned_work_gets_no_advice(name):
     assert shared(f"{name}.gpuprof").findings() == []
 
 
+def benchmarked(name):
+    """As benchmarks/advice.py recorded it on an H100."""
+    return gp.load(DATA / f"advice/{name}.gpuprof")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "saved_ms"),
+    [
+        ("a-wide-mlp-ddp", "fp32_matmul", 758),
+        ("an-odd-vocabulary", "matmul_shape", 274),
+        ("attention-by-hand", "slow_attention", 74),
+        ("logging-the-loss", "unfused_optimiser", 61),
+        ("resnext", "layout_conversion", 279),
+        ("uploads-in-a-loop", "pageable_copies", 505),
+    ],
+)
+def test_the_benchmarks_measured_saving_is_in_the_predicted_range(name, kind, saved_ms):
+    first = benchmarked(name).findings()[0]
+    assert first.kind == kind
+    assert first.saving_range_ns[0] < saved_ms * MS < first.saving_range_ns[1]
+
+
+def test_the_other_layout_is_advised_for_depthwise_convolutions_but_not_for_a_loop_over_groups():
+    assert "depthwise" in benchmarked("mobilenet").findings()[0].evidence
+    assert benchmarked("regnet").findings() == []
+
+
+def test_idle_time_that_our_overhead_made_is_no_finding_and_jit_is_not_advised_twice():
+    found = benchmarked("flax-tuned").findings()
+    assert [each.kind for each in found] == ["tiny_kernels"]
+    assert "jax.jit" not in found[0].advice
+
+
+def test_a_graph_of_the_model_spares_none_of_the_optimisers_launches():
+    replay = Replay(Usage(looped([("model", 1), ("update", 1)], host_us=50)), with_host=True)
+    everything, model = (
+        replay.savings_ns(Fix(dispatch=np.tile([True, spared], 60)))[0] for spared in (True, False)
+    )
+    assert model == pytest.approx(everything / 2, rel=0.1)
+
+
 def test_moving_a_model_happens_once_and_is_not_told_to_pin_memory():
     *steady, last = shared("lightning-fit.gpuprof").findings()
     assert (last.kind, last.once, last.saving_ns) == ("one_off", True, None)

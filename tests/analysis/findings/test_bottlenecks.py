@@ -1,5 +1,6 @@
 """The rules about a kernel's insides: on made-up readings, recordings and NVIDIA's own samples."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from loaded_files import shared
-from paths import DATA
+from paths import DATA, NOTEBOOKS
+from slow_kernels import SLOW_KERNELS, files_of
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.bottlenecks import Bottlenecks
@@ -175,3 +177,36 @@ def test_nvidias_samples_get_their_cause_and_their_measured_gain(slow, fixed, ki
     assert [each.kind for each in slow.findings()] == [*filter(None, [kind])]
     assert kind not in [each.kind for each in fixed.findings()]
     assert before - sum(each.saving_ns for each in slow.findings()) == pytest.approx(after, rel=0.2)
+
+
+def recorded(name):
+    """The slow kernel and its twin, on an H100."""
+    return [gp.load(DATA / "kernels" / file) for file in files_of(name)]
+
+
+@pytest.mark.parametrize("name", SLOW_KERNELS)
+def test_a_planted_cause_comes_first_and_is_absent_from_its_twin(name):
+    slow, twin = (each.findings() for each in recorded(name))
+    assert slow[0].kind == SLOW_KERNELS[name].kind
+    assert slow[0].kind not in [each.kind for each in twin]
+    assert slow[0].saving_range_ns[1] <= slow[0].at_stake_ns
+
+
+def test_the_estimated_speed_up_is_near_the_measured_one_for_eight():
+    far = set()
+    for name in SLOW_KERNELS:
+        slow, twin = recorded(name)
+        measured = slow.summary()["total_ns"][0] / twin.summary()["total_ns"][0]
+        if not 1 / 1.5 < Bottlenecks(slow).verdicts[0].causes[0].kept * measured < 1.5:
+            far.add(name)
+    assert far <= {"a double literal", "a few counters", "an indexed array"}
+
+
+def test_accesses_that_an_h100_counted_are_on_their_lines():
+    text = repr(gp.load(DATA / "kernels/source.gpuprof"))
+    assert re.search(r"1,048,576 +88% +4: const float value = x\[i \* 8\];", text)
+    assert re.search(r"1,048,576 +97% +5: tile\[threadIdx.x\]\[0\] = value;", text)
+
+
+def test_replayed_launches_are_no_steps():
+    assert "steps" not in repr(gp.load(NOTEBOOKS / "sweep.gpuprof"))

@@ -143,6 +143,14 @@ def test_the_source_set_counts_accesses_by_instruction_in_one_cell_after_another
     assert names_with(measured(driver, ["strided"]), SECTORS) == {"strided"}
 
 
+def test_a_launch_in_which_no_access_was_counted_has_no_counters_and_a_note(driver):
+    for name in ("", "_ideal"):
+        driver.set_metric(f"smsp__sass_sectors_mem_global{name}".encode(), ctypes.c_double(0))
+    profile = measured(driver, ["strided"], "source")
+    assert (len(profile.kernels), len(profile.counters)) == (1, 0)
+    assert "counted no access in a launch of strided" in " ".join(profile.notes)
+
+
 def test_the_source_set_goes_with_no_other_counter(driver):
     with pytest.raises(gp.ProfilerError, match="a cell of its own"):
         measured(driver, [], "default,source")
