@@ -13,7 +13,8 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from advice_workloads import KNOWN, LATER, TUNED, Workload
+from advice_later import LATER
+from advice_workloads import KNOWN, TUNED, Workload
 from notebook_process import Version, warmed_up
 from workers import print_table
 

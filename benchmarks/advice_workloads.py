@@ -24,12 +24,12 @@ class Workload:
         return self.edited(self.fixes[kinds[0]]).fixed(*kinds[1:]) if kinds else self
 
 
-def _launches(edit: Edit) -> dict[str, Edit]:
+def launches(edit: Edit) -> dict[str, Edit]:
     return dict.fromkeys(("launch_bound", "tiny_kernels"), edit)
 
 
-_TORCH = "import torch, torch.nn.functional as F\nfrom torch import nn\n"
-_TF32 = {"from torch import nn": "from torch import nn\ntorch.set_float32_matmul_precision('high')"}
+TORCH = "import torch, torch.nn.functional as F\nfrom torch import nn\n"
+TF32 = {"from torch import nn": "from torch import nn\ntorch.set_float32_matmul_precision('high')"}
 _LOOP = """for x, y in batches:
     with torch.autocast("cuda", torch.bfloat16, enabled=AMP):
         loss = F.cross_entropy(model(x.cuda()), y.cuda())
@@ -40,17 +40,17 @@ _LOOP = """for x, y in batches:
 
 
 def _training(model: str, x: str, *, amp: bool, steps: int = 30, after: str = "") -> Workload:
-    set_up = f"""{_TORCH}import torchvision
+    set_up = f"""{TORCH}import torchvision
 model = {model}.cuda()
 optimiser = torch.optim.AdamW(model.parameters())
 x = {x}
 batches = [(x.cuda(), torch.randint(10, (len(x),)).cuda())] * {steps}
 """
     optimiser = "optimiser = torch"
-    fixes = _launches(
+    fixes = launches(
         {optimiser: f"model = torch.compile(model, mode='reduce-overhead')\n{optimiser}"}
     ) | {
-        "fp32_matmul": _TF32,
+        "fp32_matmul": TF32,
         "fusable_chain": {optimiser: f"model = torch.compile(model)\n{optimiser}"},
         "unfused_optimiser": {"(model.parameters()": "(model.parameters(), fused=True"},
         "layout_conversion": {
@@ -71,7 +71,7 @@ def _mlp(width: int) -> str:
 
 
 def _trainer(options: str) -> Workload:
-    set_up = f"""{_TORCH}import tempfile, transformers as t
+    set_up = f"""{TORCH}import tempfile, transformers as t
 rows = [{{"input_ids": torch.randint(1000, (128,)), "labels": row % 2}} for row in range(1280)]
 arguments = t.TrainingArguments(
     tempfile.mkdtemp(), per_device_train_batch_size=32, num_train_epochs=1, {options}
@@ -80,15 +80,15 @@ arguments = t.TrainingArguments(
 trainer = t.Trainer(t.BertForSequenceClassification(t.BertConfig()), arguments, train_dataset=rows)
 """
     compiled = {"report_to": "torch_compile_mode='reduce-overhead', report_to"}
-    return Workload(set_up, "trainer.train();", _launches(compiled) | {"fp32_matmul": _TF32})
+    return Workload(set_up, "trainer.train();", launches(compiled) | {"fp32_matmul": TF32})
 
 
 def _generating(model: str) -> Workload:
     return Workload(
-        f"{_TORCH}import transformers as t\nmodel = {model}.cuda().bfloat16().eval()\n"
+        f"{TORCH}import transformers as t\nmodel = {model}.cuda().bfloat16().eval()\n"
         "prompt = torch.randint(1000, (1, 32)).cuda()",
         "model.generate(prompt, max_new_tokens=64, min_new_tokens=64, do_sample=False);",
-        _launches({"do_sample": "cache_implementation='static', do_sample"}),
+        launches({"do_sample": "cache_implementation='static', do_sample"}),
     )
 
 
@@ -117,7 +117,7 @@ optimiser = torch"""
     }
 )
 _LIGHTNING = Workload(
-    f"""{_TORCH}import lightning
+    f"""{TORCH}import lightning
 class Classifier(lightning.LightningModule):
     def __init__(self):
         super().__init__()
@@ -131,7 +131,7 @@ model, loader = Classifier(), torch.utils.data.DataLoader(batches, batch_size=No
 quiet = dict(logger=False, enable_checkpointing=False, enable_progress_bar=False)
 """,
     "lightning.Trainer(max_epochs=1, **quiet).fit(model, loader)",
-    {"fp32_matmul": _TF32},
+    {"fp32_matmul": TF32},
 )
 _FLAX = Workload(
     """import flax.linen as nn, jax, jax.numpy as jnp, optax
@@ -165,7 +165,7 @@ def mean(a, b, c, d): return (a + b + c + d) * 0.25""",
     {"fusable_chain": {"def mean": "@cupy.fuse()\ndef mean"}},
 )
 _ATTENTION = Workload(
-    f"{_TORCH}q = k = v = torch.randn(8, 16, 2048, 64).cuda().bfloat16()",
+    f"{TORCH}q = k = v = torch.randn(8, 16, 2048, 64).cuda().bfloat16()",
     "for _ in range(30):\n    out = (q @ k.mT / 8).softmax(-1) @ v",
     {
         "slow_attention": {
@@ -178,7 +178,7 @@ _VOCABULARY = _with(
     matmul_shape={"50257": "50304"},
 )
 _UPLOADS = Workload(
-    f"{_TORCH}x, w = torch.randn(8192, 4096), torch.randn(4096, 4096).cuda().bfloat16()",
+    f"{TORCH}x, w = torch.randn(8192, 4096), torch.randn(4096, 4096).cuda().bfloat16()",
     "for _ in range(30):\n    y = x.cuda().bfloat16() @ w",
     {
         "pageable_copies": {
@@ -221,8 +221,6 @@ KNOWN = {
     "A compiled MLP, FP32": _WIDE.fixed("fusable_chain"),
 }
 """The rules were written or mended with these in view."""
-LATER: dict[str, Workload] = {}
-"""Written once the rules were fixed."""
 TUNED = {
     "ResNet-50, tuned": _RESNET.fixed("layout_conversion", "unfused_optimiser", "launch_bound"),
     "A wide MLP, tuned": _WIDE.fixed("fp32_matmul", "unfused_optimiser", "fusable_chain"),
