@@ -12,7 +12,7 @@ from gpuprof_nb._model.intervals import Intervals, covered_within, union, union_
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.stacks import FrameKind, ThreadState, stacks_of, with_descendants
 from gpuprof_nb._model.table import column_of
-from gpuprof_nb._model.units import counted, duration, percent
+from gpuprof_nb._model.units import counted, duration, listed, percent
 from ..host.frames import Node
 from ..host.phases import STEP, Phase
 from ..host.times import HostTimes
@@ -20,7 +20,7 @@ from ..prediction.fix import Fix
 from .finding import Focused
 from .gaps import Claim, Gaps
 
-_MOST, _LEAST_SHARE = 3, 0.05
+_MOST, _LEAST_SHARE, _LEAST_PART = 3, 0.05, 0.15
 # A framework may spend this long between two launches of a step on nothing but its own work.
 _DISPATCH_NS = 2_000_000
 _LOADER_RANGE = re.compile(r"enumerate\(DataLoader\)#_(Single|Multi)")
@@ -176,12 +176,15 @@ class HostCauses:
         doing, advice = next(
             (words for each, words in _STATES.items() if each == state), ("", _OVERLAP)
         )
-        evidence = f"Of that, {self._in_function(weights)}{f', mostly {doing}' if doing else ''}."
+        where, parts = self._in_function(weights)
+        evidence = f"Of that, {where}{f', mostly {doing}' if doing else ''}."
+        if parts:
+            evidence += f" Its largest parts: {listed(parts, _MOST)}."
         line = self._heaviest(weights, [node.cell_line for node in nodes])
         return self._finding(claim, _TITLE, evidence, advice, line)
 
-    def _in_function(self, weights: Array) -> str:
-        """The line of the user's with most of the weight, and the function that it was in."""
+    def _in_function(self, weights: Array) -> tuple[str, list[str]]:
+        """The user's line with most weight and the function that it was in, and their parts."""
         tree = self._tree
         users = [node.user for node in tree.nodes]
         user = self._heaviest(weights, users)
@@ -195,7 +198,19 @@ class HostCauses:
         named = tree.nodes[deepest[-1]].named if len(deepest) else -1
         places = [tree.described(row) for row in dict.fromkeys((named, user)) if row >= 0]
         where = ", called from ".join(places) or "code whose stack is not known"
-        return f"{percent(own.sum() / weights.sum())} was spent in {where}"
+        parts = self._parts(deepest[-1:], parents, totals / (own.sum() or 1))
+        return f"{percent(own.sum() / weights.sum())} was spent in {where}", parts
+
+    def _parts(self, frames: Array, parents: Array, shares: Array) -> list[str]:
+        """The largest of the functions among which the time beneath these frames first divides."""
+        while len(callees := np.flatnonzero(np.isin(parents, frames))):
+            names, codes = np.unique([*map(self._tree.name, callees)], return_inverse=True)
+            own = np.bincount(codes, shares[callees])
+            if own.max() <= 0.5:
+                largest = (code for code in np.argsort(-own)[:_MOST] if own[code] >= _LEAST_PART)
+                return [f"{names[code]} ({percent(own[code])})" for code in largest]
+            frames = callees[codes == own.argmax()]
+        return []
 
     def _of_phase(self, phase: Phase, claim: Claim, chosen: Array, entry: int) -> str:
         tree, weights = self._tree, self._weights(claim) * chosen

@@ -3,7 +3,7 @@
 import pytest
 from chrome_traces import call, kernel, load, span
 from loaded_files import shared
-from paths import DATA
+from paths import DATA, NOTEBOOKS
 from real_workloads import WORKLOADS, check
 
 import gpuprof_nb as gp
@@ -70,3 +70,9 @@ def test_a_trace_with_stacks_fills_the_tree(tmp_path):
     ]
     assert "checkpoint" in profile.findings()[0].title
     assert "Count  Range" not in repr(profile)
+
+
+def test_host_time_that_is_spread_inside_a_library_names_its_largest_parts():
+    found = gp.load(NOTEBOOKS / "fast-step.gpuprof").findings()
+    (busy,) = (each for each in found if each.kind == "host_busy")
+    assert "Its largest parts: Trainer.floating_point_ops (" in busy.evidence
