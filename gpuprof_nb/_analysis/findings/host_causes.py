@@ -204,7 +204,7 @@ class HostCauses:
     def _parts(self, frames: Array, parents: Array, shares: Array) -> list[str]:
         """The largest of the functions among which the time beneath these frames first divides."""
         while len(callees := np.flatnonzero(np.isin(parents, frames))):
-            names, codes = np.unique([*map(self._tree.name, callees)], return_inverse=True)
+            names, codes = np.unique([*map(self._tree.name, callees.tolist())], return_inverse=True)
             own = np.bincount(codes, shares[callees])
             if own.max() <= 0.5:
                 largest = (code for code in np.argsort(-own)[:_MOST] if own[code] >= _LEAST_PART)
