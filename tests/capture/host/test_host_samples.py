@@ -157,10 +157,12 @@ def test_a_pause_has_no_samples(cells):
 def test_quick_generators_keep_their_line(cells, module):
     module("feed", FEED)
     cells.run("import feed")
-    profile = cells.profile("for _ in feed.numbers(3_000_000): pass")
-    host = profile._host
+    profile = cells.profile("stamp()\nfor _ in feed.numbers(3_000_000): pass\nstamp()")
+    host, (began, ended) = profile._host, cells["stamps"]
+    # On a busy machine, the session's own start and stop have many samples too.
+    host = host._take((host["start_ns"] >= began) & (host["end_ns"] <= ended))
     read = host._take(host["main"] & (host["state"] != "unreadable"))._durations().sum()
-    assert by_line(profile)[2] > 0.97 * read > 0
+    assert by_line(profile)[3] > 0.97 * read > 0
     assert spent_in(profile, "numbers") > 0
 
 
