@@ -17,9 +17,8 @@ import gpuprof_nb as gp
 from gpuprof_nb._analysis.bottlenecks import Bottlenecks, Verdict
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
-from paths import DATA
 from shell import Notebook
-from slow_kernels import SET_UP, SLOW_KERNELS, files_of
+from slow_kernels import SET_UP, SLOW_KERNELS, recorded
 
 UNDER_NCU = "--under-ncu"
 Pair = tuple[str, Verdict, Verdict, set[str]]
@@ -44,7 +43,7 @@ def given(*files: str) -> Iterator[Pair]:
 def planted() -> Iterator[Pair]:
     theirs = advice_in(ncu([__file__, UNDER_NCU], *RULES_FLAGS))
     for name, (_, rules) in zip(SLOW_KERNELS, theirs, strict=True):
-        slow, fixed = (verdict_of(gp.load(DATA / "kernels" / file)) for file in files_of(name))
+        slow, fixed = map(verdict_of, recorded(name))
         yield name, slow, fixed, rules
 
 

@@ -74,7 +74,7 @@ def served_threads(profile: Profile) -> Array:
     if len(distinct_in(np.append(threads, ranges["thread"]))) < 2:
         return threads
     helps = np.isin(threads, ranges["thread"][ranges._named(_AUTOGRAD)])
-    helps |= CallTree(profile).where(lambda node: node.phase is Phase.BACKWARD)[stacks_of(calls)]
+    helps |= CallTree(profile).in_phase(Phase.BACKWARD)[stacks_of(calls)]
     if len(host):
         # A thread that was never seen to run Python, yet has a stack, has the cell's.
         helps |= ~np.isin(threads, host["thread"]) & (stacks_of(calls) >= 0)

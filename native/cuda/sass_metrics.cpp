@@ -43,7 +43,7 @@ SassMetrics::SassMetrics(const CounterPlan& plan, CUcontext context, int device)
     configs.push_back({found.metric.metricId, CUPTI_SASS_METRICS_OUTPUT_GRANULARITY_GPU});
   }
   // CUPTI 13.0 refuses a device's second configuration even after the first is unset. So the first
-  // stays, and a later refusal does no harm.
+  // stays. After cuptiFinalize, enabling works only once this call has been made, refused or not.
   GP_PARAMETERS(CUpti_SassMetricsSetConfig_Params, config);
   config.numOfMetricConfig = configs.size();
   config.pConfigs = configs.data();

@@ -3,6 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from paths import DATA
+
+import gpuprof_nb as gp
+
 PREFIX = """extern "C" __global__ void planted(float* x, float* y) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x, n = gridDim.x * blockDim.x;
 """
@@ -123,3 +127,8 @@ def files_of(name):
     """The names of their recordings in tests/data/kernels, which the GPU's test makes."""
     stem = re.sub(r"\W+", "-", name.lower())
     return f"{stem}-slow.gpuprof", f"{stem}-twin.gpuprof"
+
+
+def recorded(name):
+    """The slow kernel and its twin, on an H100."""
+    return [gp.load(DATA / "kernels" / file) for file in files_of(name)]

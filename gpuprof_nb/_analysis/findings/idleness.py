@@ -56,8 +56,8 @@ def _graphing(times: HostTimes, setting: Setting) -> Fix | None:
     """Compiling a model leaves its optimiser as it was."""
     if setting.is_graphed:
         return None
-    updates = times.tree.where(lambda node: node.phase is Phase.OPTIMISER)
-    return Fix(_DISPATCH_KEPT, dispatch=~updates[stacks_of(times.profile.kernels)])
+    updates = times.tree.in_phase(Phase.OPTIMISER)[stacks_of(times.profile.kernels)]
+    return Fix(_DISPATCH_KEPT, dispatch=True, eager=np.flatnonzero(updates))
 
 
 def _with_one_cure(findings: list[Focused]) -> list[Focused]:

@@ -91,7 +91,7 @@ def _layout_conversions(kernels: KernelRuns, setting: Setting) -> Iterator[Focus
 
 def _unfused_optimiser(kernels: KernelRuns, tree: CallTree) -> Iterator[Focused]:
     named = kernels.table._named
-    inside = tree.where(lambda node: node.phase is Phase.OPTIMISER)[stacks_of(kernels.table)]
+    inside = tree.in_phase(Phase.OPTIMISER)[stacks_of(kernels.table)]
     chosen = named(_FOREACH) | (inside & named(ELEMENTWISE))
     if not (chosen & named(_ADAM)).any() or not len(rows := kernels.take(chosen)):
         return

@@ -81,7 +81,7 @@ def _place(device: Levels, rows: Array) -> Place:
 
 
 def _kept_graph(memory: Memory) -> Iterator[Focused]:
-    if not memory.devices or memory.tree.where(lambda node: node.phase is Phase.BACKWARD).any():
+    if not memory.devices or memory.tree.in_phase(Phase.BACKWARD).any():
         return
     device = memory.devices[0]
     held, held_rows = memory.held(device)

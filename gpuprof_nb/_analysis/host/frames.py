@@ -58,6 +58,9 @@ class CallTree:
         """It can be indexed by `stacks_of` a table."""
         return np.array([bool(test(node)) for node in self.nodes])
 
+    def in_phase(self, phase: Phase) -> Array:
+        return self.where(lambda node: node.phase is phase)
+
     def code(self, row: int) -> str:
         """The text of a line of the user's, if the profile has it."""
         node = self.nodes[row]

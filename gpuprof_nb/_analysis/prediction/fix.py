@@ -19,7 +19,9 @@ class Fix:
     """Whether the host's time to launch that work would shrink with it."""
     host: Intervals | None = None
     """Time on the host that would shrink."""
-    dispatch: Array | None = None
-    """For each kernel, whether the short time before its launch would. Copies go with them."""
+    dispatch: bool = False
+    """Whether the short times between launches would."""
+    eager: Array | tuple[()] = ()
+    """The rows of "kernels" before which those times would stay."""
     waits: Intervals | None = None
     """The host would no longer wait for the device in these."""

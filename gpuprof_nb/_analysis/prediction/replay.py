@@ -140,10 +140,9 @@ class Replay:
             spans = without(fix.host, self._blocked)
             host = np.maximum(host - self._within(spans) * (1 - kept), 0)
             tail -= length(without(spans, (np.array([0]), self._reach[-1:]))) * (1 - kept)
-        if fix.dispatch is not None:
+        if fix.dispatch:
             shrinks = self._host < LAUNCH_GAP_NS
-            spared = np.append(fix.dispatch, True)[self._rows.clip(max=self._kernels)]
-            shrinks[self._leads(~spared)] = False
+            shrinks[self._leads(np.isin(self._rows, fix.eager))] = False
             host[shrinks] *= kept
         if fix.fewer_launches:
             host[self._leads(self._changed(fix))] *= kept

@@ -67,7 +67,7 @@ class LaunchOrder:
     def landmarks(self) -> list[Array]:
         """The places of what marks a whole step: an optimiser, and copies to or from the host."""
         kernels, transfers = self._works
-        optimises = self._tree.where(lambda node: node.phase is Phase.OPTIMISER)
+        optimises = self._tree.in_phase(Phase.OPTIMISER)
 
         def none(work: Table) -> Array:
             return np.zeros(len(work), bool)

@@ -96,7 +96,7 @@ def test_idle_time_that_our_overhead_made_is_no_finding_and_jit_is_not_advised_t
 def test_a_graph_of_the_model_spares_none_of_the_optimisers_launches():
     replay = Replay(Usage(looped([("model", 1), ("update", 1)], host_us=50)), with_host=True)
     everything, model = (
-        replay.savings_ns(Fix(dispatch=np.tile([True, spared], 60)))[0] for spared in (True, False)
+        replay.savings_ns(Fix(dispatch=True, eager=rows))[0] for rows in ((), np.arange(1, 120, 2))
     )
     assert model == pytest.approx(everything / 2, rel=0.1)
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from loaded_files import shared
 from paths import DATA, NOTEBOOKS
-from slow_kernels import SLOW_KERNELS, files_of
+from slow_kernels import SLOW_KERNELS, recorded
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.bottlenecks import Bottlenecks
@@ -177,11 +177,6 @@ def test_nvidias_samples_get_their_cause_and_their_measured_gain(slow, fixed, ki
     assert [each.kind for each in slow.findings()] == [*filter(None, [kind])]
     assert kind not in [each.kind for each in fixed.findings()]
     assert before - sum(each.saving_ns for each in slow.findings()) == pytest.approx(after, rel=0.2)
-
-
-def recorded(name):
-    """The slow kernel and its twin, on an H100."""
-    return [gp.load(DATA / "kernels" / file) for file in files_of(name)]
 
 
 @pytest.mark.parametrize("name", SLOW_KERNELS)
