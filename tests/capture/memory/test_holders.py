@@ -197,12 +197,16 @@ def test_outputs_and_a_stored_traceback_in_a_real_kernel():
 
     manager, client = start_new_kernel()
 
-    def run(code, **expressions):
+    def run(code, raises=None, **expressions):
         reply = client.execute_interactive(
-            dedent(code), user_expressions=expressions, timeout=120, output_hook=lambda _: None
-        )
-        values = reply["content"].get("user_expressions", {}).values()
-        return [eval(value["data"]["text/plain"]) for value in values]
+            dedent(code),
+            user_expressions=expressions,
+            stop_on_error=False,  # Or the kernel may abort the request that follows an error.
+            timeout=120,
+            output_hook=lambda _: None,
+        )["content"]
+        assert (reply["status"], reply.get("ename")) == ("error" if raises else "ok", raises), reply
+        return [eval(value["data"]["text/plain"]) for value in reply["user_expressions"].values()]
 
     first = "gp.memory().to_arrow().to_pylist()[0]"
     total = "int(gp.memory()['bytes'].sum())"
@@ -214,12 +218,12 @@ def test_outputs_and_a_stored_traceback_in_a_real_kernel():
                 activations = [buffer(4000), buffer(4000)]
                 raise MemoryError
         """)
-        run("%%gpuprofile -o profile\ntrain()")
+        run("%%gpuprofile -o profile\ntrain()", raises="MemoryError")
         [row, before] = run("", first=first, total=total)
         assert (row["name"], row["path"]) == ("the last error's traceback", "train(): activations")
         assert (row["freed_bytes"], before) == (8000, 11_000)
 
-        run("1/0")
+        run("1/0", raises="ZeroDivisionError")
         [row, before] = run("gc.collect();", first=first, total=total)
         assert (row["name"], row["freed_bytes"], before) == ("Out[2]", 3000, 3000)
         assert run(row["to_free"], total=total) == [0]
