@@ -271,7 +271,7 @@ class HostCauses:
         return np.asarray(self._tree.where(test)[self._stacks])
 
     def _in_phase(self, phase: Phase) -> Array:
-        return self._marked(lambda node: node.phase is phase)
+        return np.asarray(self._tree.in_phase(phase)[self._stacks])
 
     def _spans(self, chosen: Array) -> Intervals:
         return union(self._runs["start_ns"][chosen], self._runs["end_ns"][chosen])

@@ -60,19 +60,19 @@ def _layout_conversions(kernels: KernelRuns, setting: Setting) -> Iterator[Focus
     # Where the data is in that layout already, what still converts is not the caller's doing.
     if named(re.compile("channels_last")).any() or setting.is_compiled:
         return
+    is_conversion, is_norm, is_depthwise = map(named, (_CONVERTS, _BY_PLANES, _DEPTHWISE))
     converting, normalising, depthwise = (
-        kernels.durations[named(each) & kernels.open].sum()
-        for each in (_CONVERTS, _BY_PLANES, _DEPTHWISE)
+        kernels.durations[each & kernels.open].sum()
+        for each in (is_conversion, is_norm, is_depthwise)
     )
     # With few conversions most convolutions work on NCHW, and would have to convert the other way.
     if not converting or converting + depthwise < normalising * _LEAST_CONVERTING:
         return
     # Where cuDNN loops over a convolution's groups, it copies each of them in either layout.
-    in_a_row = np.bincount(np.cumsum(named(TORCH_KERNEL))[named(_CONVERTS)])
+    in_a_row = np.bincount(np.cumsum(named(TORCH_KERNEL))[is_conversion])
     if in_a_row[in_a_row > _MOST_CONVERSIONS].sum() * 2 > in_a_row.sum():
         return
-    converts = kernels.take(named(_CONVERTS))
-    norms = kernels.take(named(_BY_PLANES) | named(_DEPTHWISE))
+    converts, norms = kernels.take(is_conversion), kernels.take(is_norm | is_depthwise)
     rows = np.union1d(converts, norms)
     share = kernels.durations[norms].sum() / max(kernels.durations[rows].sum(), 1)
     which = "batch norm and depthwise convolutions" if depthwise else "batch norm"
