@@ -1,6 +1,7 @@
 """Keeps Python's garbage collector from walking, again and again, objects that are all in use."""
 
 import gc
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,3 +19,35 @@ def collection_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+class Allowances:
+    """Raises the collector's first threshold by the objects of threads beside the user's code.
+
+    Collections then come at that code's own pace. Otherwise an analysis would bring on a full one,
+    which holds a program with PyTorch up for a quarter of a second.
+    """
+
+    def __init__(self) -> None:
+        self._usual = self._raised = -1
+        self._lock, self._objects = threading.RLock(), dict[int, int]()
+
+    def grant(self, objects: int) -> None:
+        """To this thread, in place of what it had."""
+        with self._lock:
+            if (threshold := gc.get_threshold()[0]) != self._raised:
+                self._usual = threshold
+            self._objects[threading.get_ident()] = objects
+            self._objects = {thread: count for thread, count in self._objects.items() if count}
+            # A threshold of 0 turns the collector off.
+            self._raised = self._usual and self._usual + sum(self._objects.values())
+            gc.set_threshold(self._raised)
+
+    def forget_other_threads(self) -> None:
+        self._lock, self._objects = threading.RLock(), {}
+        self.grant(0)
+
+
+allowances = Allowances()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=allowances.forget_other_threads)

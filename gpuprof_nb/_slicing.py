@@ -5,13 +5,17 @@ busy thread. So the user's loop all but stands still for as long as such a threa
 Those times are recorded, so that no profile charges them to the user's code.
 """
 
+import gc
 import threading
 import time
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from ._garbage import allowances
+
 _WORK_S, _REST_S = 0.003, 0.012
+_OBJECTS_IN_A_SLICE = 50_000
 _SHORTEST_NS, _MOST_SPANS = 500_000, 32_768
 # Handing the GIL over and back takes time too. Beyond this, the thread waited and the code ran.
 _MOST_TIMES_CPU = 2
@@ -24,6 +28,8 @@ class _Slices(threading.local):
     ends = 0.0
     began: tuple[int, int] | None = None
     """By the clock, and by the thread's own time."""
+    objects = others = 0
+    """Of the collector's young objects: this thread's, and the rest as the slice began."""
 
 
 _slices = _Slices()
@@ -40,6 +46,8 @@ def own_work() -> Iterator[None]:
         yield
     finally:
         _record()
+        _slices.objects = 0
+        allowances.grant(0)
 
 
 def own_spans(since_ns: int) -> list[tuple[int, int]]:
@@ -66,12 +74,16 @@ def end_slice() -> None:
     """For long loops, and between long steps. It does nothing outside `sliced`."""
     if _slices.rest and time.monotonic() > _slices.ends:
         _record()
+        _slices.objects = max(gc.get_count()[0] - _slices.others, 0)
+        allowances.grant(_slices.objects)
         _slices.rest(_REST_S)
         _slices.ends = time.monotonic() + _WORK_S
         _begin()
 
 
 def _begin() -> None:
+    allowances.grant(_slices.objects + _OBJECTS_IN_A_SLICE)
+    _slices.others = max(gc.get_count()[0] - _slices.objects, 0)
     _slices.began = time.monotonic_ns(), time.thread_time_ns()
 
 
