@@ -16,6 +16,7 @@ import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -27,12 +28,15 @@ from tools import floor
 from transformers import GPT2Config, GPT2LMHeadModel
 
 import gpuprof_nb as gp
+from gpuprof_nb._capture import native
 from gpuprof_nb._capture.history import loops
 from gpuprof_nb._capture.history.schedule import Schedule
 from gpuprof_nb._capture.history.sink import HistorySink
+from gpuprof_nb._capture.live import watch
 
 Spans = list[tuple[float, float]]
 DAY_NS, EVERY_NS, CONTEXT = 24 * 3600 * 10**9, 10 * 10**9, 64
+PACE_SESSIONS = 16
 
 
 class Decoder:
@@ -175,19 +179,14 @@ def panel(decoder: Decoder) -> None:
     from gpuprof_nb._frontends.live.panel import LivePanel
     from gpuprof_nb._frontends.live.terminal import TerminalDisplay
 
-    shown: list[Any] = []
-    with (
-        timed(LivePanel, "_show_status") as updates,
-        patch.object(TerminalDisplay, "show_status", lambda _, status: shown.append(status)),
-    ):
-        before, session = np.diff(decoder.run_for(0.3)).mean(), gp.Session()
+    with timed(LivePanel, "_show_status") as updates, patch.object(TerminalDisplay, "show_status"):
+        session = gp.Session()
         live = LivePanel(session, Options(), TerminalDisplay(), has_status=True)
         live.open()
         with session:
             live.count_from_now()
             ends = decoder.run_for(10)
             live.end_session()
-        after = np.diff(decoder.run_for(0.3)).mean()
     found = costs(ends, updates)
     print("  Each update adds, in ms:", np.round(found[:, 0], 1).tolist())
     print(f"  Longest hold-up: {found[:, 1].max():.1f} ms")
@@ -196,8 +195,41 @@ def panel(decoder: Decoder) -> None:
         f"default's cost in all. Its first analysis adds {found[:2, 0].max():.0f} ms, and then "
         f"an update a second adds {with_error(found[2:, 0] / 10)} points"
     )
-    steps = [round(ns / 1e6, 2) for _, ns in shown[-1].step_ns if ns]
-    print(f"Its steps: {steps} ms. Unprofiled: {before * 1e3:.2f} before, {after * 1e3:.2f} after")
+
+
+def pace(decoder: Decoder) -> None:
+    """The panel's step time in short sessions, each beside the tokens before and after it."""
+
+    def unprofiled_ns() -> float:
+        return float(np.diff(decoder.run_for(0.25)[1:]).mean()) * 1e9
+
+    def last_step_ns(session: gp.Session) -> float:
+        """The last look sees neither the attaching nor the analysis."""
+        native.declare_own_thread()
+        source = session.live_source()
+        for seconds in (0.2, 0.1, 0.25):
+            time.sleep(seconds)
+            status = source()
+        return status.step_ns[-1][1]
+
+    stated, traced, after_ns = [], [], unprofiled_ns()
+    for _ in range(PACE_SESSIONS):
+        with (
+            patch.object(watch, "_EARLIEST_NS", 0),
+            gp.Session() as session,
+            ThreadPoolExecutor(1) as thread,
+        ):
+            looks = thread.submit(last_step_ns, session)
+            ends = decoder.run(lambda looks=looks: not looks.done())
+        step_ns, traced_ns = looks.result(), np.diff(ends[ends > ends[-1] - 0.25]).mean() * 1e9
+        before_ns, after_ns = after_ns, unprofiled_ns()
+        stated.append(200 * step_ns / (before_ns + after_ns) - 100)
+        traced.append(200 * traced_ns / (before_ns + after_ns) - 100)
+    print("  Each session's, in %:", np.round(stated, 1).tolist())
+    print(
+        f"The panel's step is {with_error(np.array(stated))}% over the unprofiled one, and the "
+        f"traced step {with_error(np.array(traced))}%"
+    )
 
 
 def day(decoder: Decoder) -> None:
@@ -233,7 +265,7 @@ def day(decoder: Decoder) -> None:
     )
 
 
-PARTS = {each.__name__: each for each in (every, saved, sampler, panel, day, floors)}
+PARTS = {each.__name__: each for each in (every, saved, sampler, panel, pace, day, floors)}
 
 
 def main() -> None:
