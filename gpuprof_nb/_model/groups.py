@@ -128,6 +128,11 @@ def batches(total: int) -> Iterator[slice]:
     return (slice(start, start + _BATCH) for start in range(0, total, _BATCH))
 
 
+def evenly_spaced(count: int, most: int) -> list[int]:
+    """Places among so many, with the first and the last."""
+    return sorted({n * (count - 1) // (most - 1) for n in range(most)})
+
+
 def compact(column: Array) -> Array:
     """A long column, stored as one value if that is all it holds."""
     if len(column) > _BATCH and column[0] == column[-1] and (column == column[0]).all():

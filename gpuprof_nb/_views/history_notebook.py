@@ -2,12 +2,10 @@
 
 import json
 
-from IPython.core.getipython import get_ipython
-
 from gpuprof_nb._model.history import HistoryData
 from .history import history_sections
 from .history.chart import Chart
-from .notebook import show, show_static
+from .notebook import in_notebook, show, show_static
 from .notebook_outputs import display
 from .picture import PNG_PIXELS
 from .section import as_html, as_text
@@ -15,7 +13,7 @@ from .section import as_html, as_text
 
 def show_history(data: HistoryData) -> None:
     first, *rest = sections = history_sections(data)
-    has_kernel = hasattr(get_ipython(), "kernel")
+    has_kernel = in_notebook()
     show_static([first] if has_kernel else sections)
     for section in rest if has_kernel else ():
         if not isinstance(section, Chart):

@@ -47,7 +47,7 @@ _live: list[_Shown] = []
 @collection_paused()
 def show_static(sections: Sequence[Section], text: str = "", why_static: str = "") -> None:
     """As HTML in a notebook, where `text` may stand for it. A terminal gets all the text."""
-    if not _in_notebook():
+    if not in_notebook():
         print(as_text(sections))
         return
     for output in static_outputs(sections, text or as_text(sections), why_static=why_static):
@@ -94,7 +94,7 @@ def show(profile: ProfileData) -> None:
     cell, run = _current_run(get_ipython())
     _close([old for old in _live if cell and old.cell == cell and old.run != run])
     text = first_screen(sections)
-    if not _in_notebook() or (report and not report.timeline):
+    if not in_notebook() or (report and not report.timeline):
         show_static(sections, text)
         return
     try:
@@ -140,7 +140,7 @@ def outputs_of(showing: Callable[[], None]) -> tuple[list[Bundle], TimelineWidge
     return bundles, None if _live[-1:] in ([], earlier) else _live[-1].widget
 
 
-def _in_notebook() -> bool:
+def in_notebook() -> bool:
     return getattr(get_ipython(), "kernel", None) is not None
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuprof_nb._model import Array, ProfileData, Table
+from gpuprof_nb._model.groups import evenly_spaced
 from gpuprof_nb._model.stacks import COMPILED, FrameKind, stacks_of
 from ..host.frames import CallTree, Node
 from ..kernel_names import Owner, kind_of
@@ -118,7 +119,7 @@ class WaitCauses:
 
     def of(self, waits: Table) -> WaitCause:
         """For the waits of one line. If it both reads and has another cause, that is the cause."""
-        rows = np.unique(np.linspace(0, len(waits) - 1, _SAMPLED).astype(int))
+        rows = evenly_spaced(len(waits), _SAMPLED)
         columns = (*(waits[name] for name in _Wait._fields[:-1]), stacks_of(waits))
         some = zip(*(column[rows].tolist() for column in columns), strict=True)
         found = Counter(self._of_one(_Wait(*each)) for each in some)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuprof_nb._model import Array
+from gpuprof_nb._model.groups import evenly_spaced
 from .rounds import INTERLUDE, Rounds, without_stumps
 
 # Other shapes make a library pick other kernels, and a few more or fewer.
@@ -72,14 +73,9 @@ def _scales(tokens: Array) -> Iterator[_Scale]:
     for count in likely.tolist():
         own = repeated[counts[repeated] == count]
         own = own[np.argsort(order[offsets[own]])]
-        for token in own[_spread(len(own), _TRIED_OF_EACH)]:
+        for token in own[evenly_spaced(len(own), _TRIED_OF_EACH)]:
             if scale := _scale(tokens, order[offsets[token] :][:count]):
                 yield scale
-
-
-def _spread(count: int, most: int) -> list[int]:
-    """Evenly spaced places among so many, with the first and the last."""
-    return sorted({n * (count - 1) // (most - 1) for n in range(most)})
 
 
 def _scale(tokens: Array, anchors: Array) -> _Scale | None:
@@ -98,7 +94,7 @@ def _scale(tokens: Array, anchors: Array) -> _Scale | None:
         )
         alike = [likeness(tokens[first:][:length], around)]
     else:
-        picks = _spread(len(regular) - 1, _SAMPLED)
+        picks = evenly_spaced(len(regular) - 1, _SAMPLED)
         alike = [likeness(*(tokens[a:][:length] for a in regular[n : n + 2])) for n in picks]
     return _Scale(anchors, length, regular, cover) if np.median(alike) >= _LEAST_ALIKE else None
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gpuprof_nb._model import Array
+from gpuprof_nb._model.intervals import reach_of
 from .parsing.events import FLOW_PHASES, Event, label
 from .parsing.faults import Faults
 from .parsing.times import NO_TIME, timestamps
@@ -63,7 +64,7 @@ def _bound(slices: Slices, rows: Array, points: _Points) -> Iterable[tuple[int, 
             ends = slices.end[own]
             at = np.searchsorted(slices.start[own], times, "right") - 1
             # Where the latest slice has ended, an earlier one may still be around the point.
-            outer = np.searchsorted(np.maximum.accumulate(ends), times)
+            outer = np.searchsorted(reach_of(ends), times)
             found = outer <= at
             at = np.where(ends[at] >= times, at, outer)
         else:

@@ -14,6 +14,7 @@ from gpuprof_nb._analysis.ranges import (
     suspensions_of,
 )
 from gpuprof_nb._model import TABLES, Array, Table, Text
+from gpuprof_nb._model.intervals import reach_of
 from gpuprof_nb._model.stacks import stacks_of
 from gpuprof_nb._model.table import concatenated
 from gpuprof_nb._model.waits import listed_waits, outer_waits
@@ -103,7 +104,7 @@ class Events:
         if not window:
             return slice(0, len(table))
         if name not in self._reach:
-            self._reach[name] = np.maximum.accumulate(table["end_ns"])
+            self._reach[name] = reach_of(table["end_ns"])
         first = int(np.searchsorted(self._reach[name], window[0]))
         return slice(first, max(int(np.searchsorted(table["start_ns"], window[1], "right")), first))
 

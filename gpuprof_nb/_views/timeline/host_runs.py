@@ -5,7 +5,7 @@ import numpy as np
 from gpuprof_nb._analysis.host.frames import CallTree
 from gpuprof_nb._analysis.prediction.simulator import LAUNCH_GAP_NS
 from gpuprof_nb._model import Array, Table
-from gpuprof_nb._model.intervals import cut_to, union, without
+from gpuprof_nb._model.intervals import cut_to, reach_of, union, without
 from gpuprof_nb._model.stacks import ThreadState, stacks_of
 from .lanes import Events
 
@@ -71,7 +71,7 @@ def _joined(events: Events, gap_ns: int) -> Events:
 def _opens(events: Events, gap_ns: int) -> Array:
     opens = np.ones(len(events), bool)
     opens[1:] = events.codes[1:] != events.codes[:-1]
-    reach = np.maximum.accumulate(events.ends) if gap_ns else events.ends
+    reach = reach_of(events.ends) if gap_ns else events.ends
     opens[1:] |= events.starts[1:] - reach[:-1] > gap_ns
     return opens
 

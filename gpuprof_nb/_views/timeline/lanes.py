@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gpuprof_nb._model import Array
+from gpuprof_nb._model.intervals import reach_of
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def stack(events: Events, depth: int) -> tuple[list[Events], Events]:
     while len(events) and len(lanes) < depth:
         if (events.ends[1:] > events.ends[:-1]).all():
             return [*lanes, events], events[:0]
-        reach = np.maximum.accumulate(events.ends)[:-1]
+        reach = reach_of(events.ends)[:-1]
         inside = np.r_[False, (events.ends[1:] <= reach) & (events.starts[1:] < reach)]
         lanes.append(events[~inside] if inside.any() else events)
         events = events[inside]

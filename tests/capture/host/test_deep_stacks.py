@@ -59,7 +59,7 @@ def test_two_thousand_frames_are_shown_saved_and_compared(
     assert gp.load(tmp_path / "a.json").report() == loaded.report()
     assert "ping(2000)" in loaded.report()
     comparison = gp.compare(profile, loaded)
-    monkeypatch.setattr("gpuprof_nb._views.notebook._in_notebook", lambda: True)
+    monkeypatch.setattr("gpuprof_nb._views.notebook.in_notebook", lambda: True)
     for shown in (loaded, comparison):
         cl_notebook["shown"] = shown
         with capture_output() as captured:
