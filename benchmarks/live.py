@@ -26,6 +26,8 @@ import numpy as np
 import torch
 from tools import floor
 from transformers import GPT2Config, GPT2LMHeadModel
+from workers import spread
+from workloads import on_one_core
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture import native
@@ -58,11 +60,12 @@ class Decoder:
     def run(self, goes_on: Callable[[], bool]) -> np.ndarray:
         """When each token ended."""
         token, past, ends = torch.zeros(1, 1, dtype=torch.long, device=self._device), None, []
-        while goes_on():
-            output = self.model(token, past_key_values=past if len(ends) % CONTEXT else None)
-            token, past = output.logits.argmax(-1), output.past_key_values
-            self._work.read() if self.on_cpu else token.item()
-            ends.append(time.monotonic())
+        with on_one_core():
+            while goes_on():
+                output = self.model(token, past_key_values=past if len(ends) % CONTEXT else None)
+                token, past = output.logits.argmax(-1), output.past_key_values
+                self._work.read() if self.on_cpu else token.item()
+                ends.append(time.monotonic())
         return np.array(ends)
 
     def run_for(self, seconds: float) -> np.ndarray:
@@ -227,8 +230,8 @@ def pace(decoder: Decoder) -> None:
         traced.append(200 * traced_ns / (before_ns + after_ns) - 100)
     print("  Each session's, in %:", np.round(stated, 1).tolist())
     print(
-        f"The panel's step is {with_error(np.array(stated))}% over the unprofiled one, and the "
-        f"traced step {with_error(np.array(traced))}%"
+        f"The panel's step is {spread(stated, 1)}% over the unprofiled one, and the traced step "
+        f"{spread(traced, 1)}%"
     )
 
 

@@ -75,7 +75,7 @@ def python_loop() -> None:
 
 
 @contextmanager
-def _on_one_core() -> Iterator[None]:
+def on_one_core() -> Iterator[None]:
     """Cores differ in speed. Only this thread is bound, so a tool's own threads are free."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})
@@ -89,7 +89,7 @@ def seconds(_tool: str, work: Callable[[], object]) -> float:
     torch.cuda.synchronize()
     with ExitStack() as stack:
         if work is not launch_from_threads:
-            stack.enter_context(_on_one_core())
+            stack.enter_context(on_one_core())
         launch(100)
         torch.cuda.synchronize()
         began = time.perf_counter()
