@@ -188,16 +188,14 @@ def panel(decoder: Decoder) -> None:
         live.open()
         with session:
             live.count_from_now()
-            ends = decoder.run_for(10)
+            ends = decoder.run_for(30)
             live.end_session()
     found = costs(ends, updates)
     print("  Each update adds, in ms:", np.round(found[:, 0], 1).tolist())
     print(f"  Longest hold-up: {found[:, 1].max():.1f} ms")
-    print(
-        f"The panel adds {found[:, 0].sum() / (ends[-1] - ends[0]) / 10:.2f} points to the "
-        f"default's cost in all. Its first analysis adds {found[:2, 0].max():.0f} ms, and then "
-        f"an update a second adds {with_error(found[2:, 0] / 10)} points"
-    )
+    for seconds in (10, 30):
+        added_ms = found[: sum(began < ends[0] + seconds for began, _ in updates), 0].sum()
+        print(f"Over {seconds} s, the panel adds {added_ms / seconds / 10:.2f} points")
 
 
 def pace(decoder: Decoder) -> None:
