@@ -1,13 +1,21 @@
-"""What profiling costs on an NVIDIA GPU, beside the peers: python benchmarks/overhead.py"""
+"""What profiling costs on an NVIDIA GPU, beside the peers.
 
+    python benchmarks/overhead.py [--sessions N] [--variants] [PART ...]
+
+Each table is printed as soon as it is measured. On a slow host `running` takes three minutes, and
+`answering` and `afterwards` over two each. decoding.py has what the flags cost.
+"""
+
+import argparse
 import subprocess
 import sys
+import time
 from collections import Counter
 from functools import partial
 from statistics import median
 
 import workloads as w
-from tools import CUDA_ONLY, FLOOR, LOADED, OURS, PEER, PROTON, TOOLS, WITH_STACKS
+from tools import CUDA_ONLY, FLOOR, LOADED, OURS, PEER, PROTON, VARIANTS, WITH_STACKS
 from workers import Workers, mean_and_error, print_table, spread
 
 # How many launches or kernels each stands for, and its rounds in one session.
@@ -18,8 +26,7 @@ WORKLOADS = {
     w.decode: (w.TOKENS, 10),
     w.python_loop: (w.PYTHON_STEPS, 3),
 }
-SESSIONS = 3
-PROFILERS = [tool for tool in TOOLS if tool not in ("none", LOADED)]
+PROFILERS = [OURS, PEER, WITH_STACKS, PROTON, FLOOR]
 Figures = dict[str, list[float]]
 
 
@@ -58,30 +65,34 @@ def scaled(values: list[float], factor: float, digits: int = 2) -> str:
     return spread([value * factor for value in values], digits)
 
 
-def running(workers: Workers) -> None:
+def running(options: argparse.Namespace) -> None:
+    tools = PROFILERS + VARIANTS * options.variants
+    with Workers([*tools, "none", "none", OURS]) as workers:
+        workers.prepare(w.set_up)
+        within_sessions(workers, tools, options.sessions)
+        whole_sessions(workers, tools, options.sessions + 1)
+
+
+def within_sessions(workers: Workers, tools: list[str], sessions: int) -> None:
     paired = {work: Paired(workers, work, 3 * rounds) for work, (_, rounds) in WORKLOADS.items()}
     added = {work: {tool: [] for tool in workers.tools} for work in WORKLOADS}
-    for _ in range(SESSIONS):
+    for _ in range(sessions):
         workers.prepare(w.begin)
         for work, (_, rounds) in WORKLOADS.items():
             for tool, values in paired[work].added(rounds):
                 added[work][tool] += values
         workers.prepare(w.end)
-    steps = workers.measure(5, w.step_seconds)
-    empty = workers.measure(6, w.empty_seconds)
 
     loop = {tool: median(values) for tool, values in added[w.launch].items()}
     decode = {tool: median(values) for tool, values in added[w.decode].items()}
     micro = {work: 1e6 / count for work, (count, _) in WORKLOADS.items()}
-    slower = {tool: [step / median(steps["none"]) - 1 for step in steps[tool]] for tool in steps}
-    print("Unprofiled, in µs:", *(f"{w.__name__} {paired[w].plain * micro[w]:.2f}," for w in micro))
-    print(f"and a training step {median(steps['none']) * 1e3:.1f} ms.\n")
+    plain = (f"{work.__name__} {paired[work].plain * micro[work]:.2f}" for work in micro)
+    print(f"Unprofiled, in µs: {', '.join(plain)}.\n")
     print_table(
         [
             *("Tool", "Loop, µs per launch", "To torch.profiler", "To the floor"),
             *("8 threads, µs per launch", "Graph, µs per kernel", "Decoding, %"),
             *("To the floor", "To torch.profiler with stacks", "Python loop, %"),
-            *("Training step, %", "Empty, ms"),
         ],
         (
             [
@@ -92,17 +103,33 @@ def running(workers: Workers) -> None:
                 scaled(added[w.decode][tool], 100 / paired[w.decode].plain, 1),
                 *(f"{decode[tool] / decode[other]:.2f}" for other in (FLOOR, WITH_STACKS)),
                 scaled(added[w.python_loop][tool], 100 / paired[w.python_loop].plain, 1),
-                scaled(slower[tool], 100),
-                scaled(empty[tool][1:], 1e3, 0),
             ]
-            for tool in PROFILERS
+            for tool in tools
         ),
     )
 
 
-def afterwards() -> None:
+def whole_sessions(workers: Workers, tools: list[str], rounds: int) -> None:
+    steps = workers.measure(rounds, w.step_seconds)
+    empty = workers.measure(rounds, w.empty_seconds)
+    plain = median(steps["none"])
+    print(f"Unprofiled, a training step takes {plain * 1e3:.1f} ms.\n")
+    print_table(
+        ["Tool", "Training step, %", "Empty, ms"],
+        (
+            [
+                tool,
+                scaled([step / plain - 1 for step in steps[tool]], 100),
+                scaled(empty[tool][1:], 1e3, 0),
+            ]
+            for tool in tools
+        ),
+    )
+
+
+def afterwards(_: argparse.Namespace) -> None:
     """One process's speed can shift by as much as the target, so each tool gets several."""
-    processes = {"none": 14, LOADED: 8, OURS: 14, FLOOR: 2, PEER: 1, PROTON: 2}
+    processes = {"none": 14, LOADED: 7, OURS: 14, FLOOR: 2, PEER: 2, PROTON: 2}
     sets, rounds = 2, 40
     slower: Figures = {tool: [] for tool in processes}
     for _ in range(sets):
@@ -112,36 +139,30 @@ def afterwards() -> None:
             workers.prepare(w.first_table, 10_000)
             for tool, added in paired.added(rounds):
                 slower[tool].append(100 * median(added) / paired.plain)
-    print_table(
-        ["After a session of", "Processes", "Launches are slower by, %"],
-        ([tool, str(len(each)), mean_and_error(each)] for tool, each in slower.items()),
-    )
+        print_table(
+            ["After a session of", "Processes so far", "Launches are slower by, %"],
+            ([tool, str(len(each)), mean_and_error(each)] for tool, each in slower.items()),
+        )
 
 
-def answering() -> None:
-    """In new processes, where no freed memory hides the peak."""
-    workers = Workers([OURS, PEER, CUDA_ONLY])
-    workers.prepare(w.first_table, 100)
-    million = workers.measure(3, w.first_table, 1_000_000, only=[OURS])[OURS]
-    runs = {
-        (OURS, 100_000): workers.measure(5, w.first_table, 100_000, only=[OURS])[OURS],
-        (OURS, 1_000_000): million,
-    }
-    for tool, results in workers.measure(1, w.first_table, 100_000, only=[PEER, CUDA_ONLY]).items():
-        runs[tool, 100_000] = results
+def answering(options: argparse.Namespace) -> None:
+    """Each row has a new process, where no freed memory hides the first run's peak."""
+
+    def row(tool: str, count: int, runs: int) -> list[str]:
+        with Workers([tool]) as workers:
+            workers.prepare(w.first_table, 100)
+            results = workers.measure(runs, w.first_table, count)[tool]
+        peaks = (f"{peak:,.0f}" for peak in results[0][1:])
+        return [tool, f"{count:,}", scaled([run[0] for run in results], 1e3, 0), *peaks]
+
+    cases = [(OURS, 100_000, 5), (PEER, 100_000, 1), (OURS, 1_000_000, 1)]
     print_table(
         ["Tool", "Kernels", "ms to the first table", "Peak bytes per kernel: at the stop", "Then"],
-        (
-            [
-                *(tool, f"{count:,}", scaled([run[0] for run in results], 1e3, 0)),
-                *(f"{peak:,.0f}" * ((tool, count) != (OURS, 100_000)) for peak in results[0][1:]),
-            ]
-            for (tool, count), results in runs.items()
-        ),
+        (row(*case) for case in cases + [(CUDA_ONLY, 100_000, 1)] * options.variants),
     )
 
 
-def loading() -> None:
+def loading(_: argparse.Namespace) -> None:
     timer = (
         "import IPython, time; shell = IPython.InteractiveShell.instance(); began = time.time(); "
         "shell.run_cell({!r}).raise_error(); print(time.time() - began)"
@@ -153,16 +174,23 @@ def loading() -> None:
     print_table(["Cell", "ms"], ([cell, scaled(each, 1e3, 0)] for cell, each in times.items()))
 
 
-def main(parts: list[str]) -> None:
+PARTS = {each.__name__: each for each in (running, answering, loading, afterwards)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sessions", type=int, default=3, help="of each tool, in `running`")
+    parser.add_argument("--variants", action="store_true", help="adds the tools' other modes")
+    parser.add_argument("parts", nargs="*", default=list(PARTS), metavar="|".join(PARTS))
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no part is called {', '.join(sorted(unknown))}")
     print(w.torch.cuda.get_device_name(), w.torch.__version__, "\n")
-    if "running" in parts:
-        with Workers([*PROFILERS, "none", "none", OURS, FLOOR]) as workers:
-            workers.prepare(w.set_up)
-            running(workers)
-    for part in (afterwards, answering, loading):
-        if part.__name__ in parts:
-            part()
+    for name in options.parts:
+        began = time.monotonic()
+        PARTS[name](options)
+        print(f"({name} took {time.monotonic() - began:.0f} s)\n", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["running", "afterwards", "answering", "loading"])
+    main()

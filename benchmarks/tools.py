@@ -120,6 +120,9 @@ NO_SAMPLES, WITH_STACKS = "gpuprof-nb, --host off", "torch.profiler, with stacks
 OPS, WITH_SHAPES = "gpuprof-nb, --ops", "torch.profiler, with stacks and shapes"
 MEMORY, HISTORY = "gpuprof-nb, --memory", "PyTorch's history, with Python stacks"
 PEER, CUDA_ONLY, PROTON = "torch.profiler", "torch.profiler, CUDA only", "Proton"
+WITH_CONTEXTS = "Proton, with Python contexts"
+AS_RECORDS, KERNELS_ALONE = "Floor, calls as records", "Floor, kernel records alone"
+VARIANTS = [NO_SAMPLES, CUDA_ONLY, WITH_CONTEXTS, AS_RECORDS, KERNELS_ALONE]
 TOOLS: dict[str, Callable[[], AbstractContextManager[FirstTable]]] = {
     "none": none,
     OURS: gpuprof,
@@ -132,9 +135,9 @@ TOOLS: dict[str, Callable[[], AbstractContextManager[FirstTable]]] = {
     WITH_SHAPES: partial(torch_profiler, "CPU", "CUDA", with_stack=True, record_shapes=True),
     CUDA_ONLY: partial(torch_profiler, "CUDA"),
     PROTON: proton,
-    "Proton, with Python contexts": partial(proton, context="python"),
+    WITH_CONTEXTS: partial(proton, context="python"),
     FLOOR: floor,
-    "Floor, calls as records": partial(floor, "records"),
-    "Floor, kernel records alone": partial(floor, ""),
+    AS_RECORDS: partial(floor, "records"),
+    KERNELS_ALONE: partial(floor, ""),
     LOADED: loaded,
 }

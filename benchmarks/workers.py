@@ -5,6 +5,7 @@ import random
 import statistics
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from itertools import chain
 from typing import Any
 
 
@@ -74,6 +75,6 @@ def mean_and_error(values: list[float]) -> str:
 
 
 def print_table(headings: list[str], rows: Iterable[Iterable[str]]) -> None:
-    for row in (headings, ["---"] * len(headings), *rows):
-        print(f"| {' | '.join(row)} |")
+    for row in chain([headings, ["---"] * len(headings)], rows):
+        print(f"| {' | '.join(row)} |", flush=True)
     print(flush=True)
