@@ -103,6 +103,10 @@ def costs(ends: np.ndarray, spans: Spans, others: Spans = (), near_s: float = 0.
     return np.array(rows).reshape(-1, 3) * 1e3
 
 
+def percent_over(inside: float, before: float, after: float) -> float:
+    return 200 * inside / (before + after) - 100
+
+
 def with_error(values: np.ndarray) -> str:
     return f"{values.mean():.2f} ± {values.std() / max(len(values) - 1, 1) ** 0.5:.2f}"
 
@@ -171,7 +175,7 @@ def floors(decoder: Decoder) -> None:
             with tool():
                 inside = np.median(np.diff(decoder.run_for(0.15)))
             after = np.median(np.diff(decoder.run_for(0.08)))
-            added[name].append(200 * inside / (before + after) - 100)
+            added[name].append(percent_over(inside, before, after))
     for name, values in added.items():
         print(f"{name} adds {with_error(np.array(values))}%")
 
@@ -224,8 +228,8 @@ def pace(decoder: Decoder) -> None:
             ends = decoder.run(lambda looks=looks: not looks.done())
         step_ns, traced_ns = looks.result(), np.diff(ends[ends > ends[-1] - 0.25]).mean() * 1e9
         before_ns, after_ns = after_ns, unprofiled_ns()
-        stated.append(200 * step_ns / (before_ns + after_ns) - 100)
-        traced.append(200 * traced_ns / (before_ns + after_ns) - 100)
+        stated.append(percent_over(step_ns, before_ns, after_ns))
+        traced.append(percent_over(traced_ns, before_ns, after_ns))
     print("  Each session's, in %:", np.round(stated, 1).tolist())
     print(
         f"The panel's step is {spread(stated, 1)}% over the unprofiled one, and the traced step "

@@ -79,8 +79,10 @@ def on_one_core() -> Iterator[None]:
     """Cores differ in speed. Only this thread is bound, so a tool's own threads are free."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})
-    yield
-    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def seconds(_tool: str, work: Callable[[], object]) -> float:
