@@ -53,11 +53,12 @@ class LiveTrials:
     def show(self, trials: Table) -> None:
         if self._quiet:
             return
-        from IPython.core.getipython import get_ipython
         from IPython.display import display
 
+        from .notebook import in_notebook
+
         text = as_text([trial_grid(trials)])
-        if not hasattr(get_ipython(), "kernel"):
+        if not in_notebook():
             print(text.rpartition("\n")[2].strip(), flush=True)
         elif self._handle:
             self._handle.update({"text/plain": text}, raw=True)

@@ -3,13 +3,12 @@
 import json
 from base64 import b64encode
 
-from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from gpuprof_nb._model.names import clipped
 from gpuprof_nb._model.units import duration
 from .. import colours
-from ..notebook import show_static
+from ..notebook import in_notebook, show_static
 from ..picture import PNG_PIXELS, STEPS, Box, Picture
 from . import TimingView
 
@@ -19,7 +18,7 @@ _LABEL_WIDTH = 28
 
 def show(view: TimingView) -> None:
     show_static(view.sections())
-    if hasattr(get_ipython(), "kernel") and sum(not row["error"] for row in view.rows) > 1:
+    if in_notebook() and sum(not row["error"] for row in view.rows) > 1:
         from .figure import timing_figure
 
         forms = {
