@@ -6,6 +6,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+OBJECTS_IN_A_SLICE = 50_000
+
 
 @contextmanager
 def collection_paused() -> Iterator[None]:
@@ -43,6 +45,13 @@ class Allowances:
             self._raised = self._usual and self._usual + sum(self._objects.values())
             gc.set_threshold(self._raised)
 
+    def release(self) -> None:
+        """If what this thread leaves would bring on a collection, it collects the young itself."""
+        (young, middle, _), (first, second, _) = gc.get_count(), gc.get_threshold()
+        if gc.isenabled() and 0 < first - self._objects.get(threading.get_ident(), 0) < young:
+            gc.collect(1 if middle > second else 0)
+        self.grant(0)
+
     def forget_other_threads(self) -> None:
         self._lock, self._objects = threading.RLock(), {}
         self.grant(0)
@@ -51,3 +60,13 @@ class Allowances:
 allowances = Allowances()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=allowances.forget_other_threads)
+
+
+@contextmanager
+def own_objects() -> Iterator[None]:
+    """For brief work beside the user's code."""
+    allowances.grant(OBJECTS_IN_A_SLICE)
+    try:
+        yield
+    finally:
+        allowances.release()

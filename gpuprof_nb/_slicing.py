@@ -12,10 +12,9 @@ from bisect import bisect_left, insort
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ._garbage import allowances
+from ._garbage import OBJECTS_IN_A_SLICE, allowances
 
 _WORK_S, _REST_S = 0.003, 0.012
-_OBJECTS_IN_A_SLICE = 50_000
 _SHORTEST_NS, _MOST_SPANS = 500_000, 32_768
 # Handing the GIL over and back takes time too. Beyond this, the thread waited and the code ran.
 _MOST_TIMES_CPU = 2
@@ -45,9 +44,9 @@ def own_work() -> Iterator[None]:
     try:
         yield
     finally:
+        allowances.release()
         _record()
         _slices.objects = 0
-        allowances.grant(0)
 
 
 def own_spans(since_ns: int) -> list[tuple[int, int]]:
@@ -82,7 +81,7 @@ def end_slice() -> None:
 
 
 def _begin() -> None:
-    allowances.grant(_slices.objects + _OBJECTS_IN_A_SLICE)
+    allowances.grant(_slices.objects + OBJECTS_IN_A_SLICE)
     _slices.others = max(gc.get_count()[0] - _slices.objects, 0)
     _slices.began = time.monotonic_ns(), time.thread_time_ns()
 

@@ -2,11 +2,13 @@
 
 import gc
 import os
+import sys
 import threading
 import weakref
 
 import pytest
 
+from gpuprof_nb._garbage import collection_paused, own_objects
 from gpuprof_nb._slicing import end_slice, own_work, sliced
 
 USUAL = 700, 10, 10
@@ -93,3 +95,37 @@ def test_two_threads_and_a_fork_leave_the_threshold_as_it_was():
     may_end.set()
     thread.join()
     assert (os.waitpid(child, 0)[1], gc.get_threshold()[0]) == (0, USUAL[0])
+
+
+def make_a_full_collection_due():
+    """CPython then makes the next automatic collection a full one."""
+    lasting = [Plain() for _ in range(len(gc.get_objects()) // 3)]
+    for _ in range(USUAL[2] + 1):
+        gc.collect(1)
+    return lasting
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="Its collector may have no generations.")
+@pytest.mark.parametrize("ours", [own_work, own_objects])
+def test_objects_that_outlast_our_work_leave_a_full_collection_to_the_code(ours, collections):
+    with collection_paused():
+        lasting = make_a_full_collection_due()
+    with ours():
+        first = weakref.ref(Cycle())
+        lasting += [Plain() for _ in range(5 * USUAL[0])]
+    lasting += [Plain() for _ in range(USUAL[0] // 2)]
+    assert 2 not in collections
+    assert first() is None
+    lasting += [Plain() for _ in range(USUAL[0])]
+    assert 2 in collections
+
+
+@pytest.mark.parametrize("turn_off", [gc.disable, lambda: gc.set_threshold(0)])
+def test_a_collector_that_is_off_stays_off(turn_off, collections):
+    turn_off()
+    try:
+        with own_work():
+            lasting = [Plain() for _ in range(5 * USUAL[0])]
+        assert (len(lasting), collections) == (5 * USUAL[0], [])
+    finally:
+        gc.enable()

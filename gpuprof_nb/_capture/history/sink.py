@@ -4,11 +4,12 @@ import random
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from gpuprof_nb._garbage import own_objects
 from gpuprof_nb._model import ProfileData, ProfilerError
 from gpuprof_nb._model.live import LiveSource
 from gpuprof_nb._model.privacy import redacted_note
@@ -153,7 +154,7 @@ class HistorySink(MemorySink):
         while not self._rest(max(min(ends, self._next_tick) - time.monotonic(), 0)):
             if time.monotonic() >= self._next_tick:
                 # Between windows it holds up nothing that is traced.
-                with own_work() if self._open else nullcontext():
+                with own_work() if self._open else own_objects():
                     self._tick()
             if time.monotonic() >= ends:
                 return
