@@ -70,7 +70,7 @@ def running(options: argparse.Namespace) -> None:
     with Workers([*tools, "none", "none", OURS]) as workers:
         workers.prepare(w.set_up)
         within_sessions(workers, tools, options.sessions)
-        whole_sessions(workers, tools, options.sessions + 1)
+        whole_sessions(workers, tools, 2 * options.sessions + 1)
 
 
 def within_sessions(workers: Workers, tools: list[str], sessions: int) -> None:
