@@ -8,8 +8,8 @@ from . import native
 _LEAST_BY_DEFAULT = 32 * 10**6
 # The rest is for the user's code, and for the sessions of its other processes.
 _SHARE_OF_AVAILABLE = 1 / 4
-# At the peak, tables and views take about as much again as the records.
-_SHARE_FOR_RECORDS = 1 / 2
+# At the peak, tables and views take up to twice as much as the records.
+_SHARE_FOR_RECORDS = 1 / 3
 _FIX = "Raise --max-memory, or stream to a file with --save and --flush-every."
 
 

@@ -92,34 +92,34 @@ class Simulator:
         is_queued = (queued <= before) | np.append(False, calls[1:] == calls[:-1])
         is_queued[0] = False
         # Even work that is queued in time has a gap before it.
-        self._gaps = np.maximum(starts - before, 0) * is_queued
+        self._device_so_far = _running(np.maximum(starts - before, 0) * is_queued + self._busy)
         latency = np.maximum(starts - called, 0)
         usual = min(float(np.median(latency[~is_queued])), _QUEUED_LATENCY_NS)
         latency[0] = min(latency[0], max(starts[0] - self._observed[0][0], usual))
         self._latency, self._usual_latency = np.where(is_queued, usual, latency), usual
-        self._reach = reach
-        self._median_call_ns = float(np.median(returned - called))
-        self._lay_out_host(profile, waits, called, returned, starts)
-        self._find_overhead(profile, calls, returned - called)
+        self._end_ns, call_ns = int(reach[-1]), returned - called
+        self._median_call_ns = float(np.median(call_ns))
+        # A launch blocks while the device's queue is full, which is no work of the host's.
+        usual_ns = int(self._median_call_ns)
+        is_held = (call_ns > 2 * usual_ns) & (starts > returned + LAUNCH_GAP_NS)
+        held = called[is_held] + usual_ns, returned[is_held]
+        # A long run with no steps is simulated whole, and sets the peak of its result's memory.
+        del starts, ends, ids, before, queued, latency, returned
+        self._lay_out_host(waits, called, held, reach)
+        self._find_overhead(profile, calls, call_ns)
 
-    def _lay_out_host(
-        self, profile: ProfileData, waits: Table, called: Array, returned: Array, starts: Array
-    ) -> None:
+    def _lay_out_host(self, waits: Table, called: Array, held: Intervals, reach: Array) -> None:
         """The host's events are the launches, and the waits that drained the device."""
         first = min(int(called.min()), int(self._observed[0][0]))
-        waits = waits.take((waits["end_ns"] > first) & (waits["start_ns"] < self._reach[-1]))
+        waits = waits.take((waits["end_ns"] > first) & (waits["start_ns"] < self._end_ns))
         waited = union(waits["start_ns"], waits["end_ns"])
-        # A launch blocks while the device's queue is full, which is no work of the host's.
-        usual = int(self._median_call_ns)
-        is_held = (returned - called > 2 * usual) & (starts > returned + LAUNCH_GAP_NS)
         paused = without((np.array([first]), self._observed[1][-1:]), self._observed)
         paused = paused[0][paused[0] > first], paused[1][paused[0] > first]
-        blocked = zip(waited, (called[is_held] + usual, returned[is_held]), paused, strict=True)
-        self._blocked = union(*map(np.concatenate, blocked))
+        self._blocked = union(*map(np.concatenate, zip(waited, held, paused, strict=True)))
 
-        earliest_to_come = -reach_of(-called[::-1])[::-1]
-        begun = np.searchsorted(earliest_to_come, waited[1])
-        done = np.append(first, self._reach)[begun]
+        # By the earliest launch that is still to come.
+        begun = np.searchsorted(-reach_of(-called[::-1])[::-1], waited[1])
+        done = np.where(begun > 0, reach[begun - 1], first)
         drains = done <= waited[1] + _DRAINED_NS
         self._waits, self._begun = (waited[0][drains], waited[1][drains]), begun[drains]
         self._wake = (waited[1] - np.maximum(done, waited[0]))[drains]
@@ -127,9 +127,12 @@ class Simulator:
         times = np.concatenate([[first], called, self._waits[0], self._waits[1]])
         # They are nearly in order, which the stable sort is quick at.
         order = np.argsort(times, kind="stable")
-        is_new = np.append(True, np.diff(ordered := times[order]) > 0)
-        self._times, self._places = ordered[is_new], np.empty(len(times), np.intp)
+        times = times[order]
+        is_new = np.append(True, times[1:] > times[:-1])
+        self._places = np.empty(len(times), np.intp)
         self._places[order] = np.arange(len(times)) if is_new.all() else np.cumsum(is_new) - 1
+        self._times = times[is_new]
+        del times, order
         self._host = np.diff(self._times) - self._within(self._blocked)
 
     def _find_overhead(self, profile: ProfileData, calls: Array, call_ns: Array) -> None:
@@ -156,10 +159,6 @@ class Simulator:
         if not self.is_possible or not (self._own_host.any() or np.any(self._own_latency)):
             return 0
         return self._wall_ns(_NO_CHANGE, 1, profiled=True) - self._unchanged_ns
-
-    @cached_property
-    def _unprofiled(self) -> tuple[Array, Array]:
-        return self._host - self._own_host, self._latency - self._own_latency
 
     @cached_property
     def _unchanged_ns(self) -> float:
@@ -202,13 +201,10 @@ class Simulator:
         is_launch[self._places[1 : 1 + len(self._rows)][chosen]] = True
         return np.asarray(is_launch[1:] & (self._host < LAUNCH_GAP_NS))
 
-    @cached_property
-    def _device_so_far(self) -> Array:
-        return _running(self._gaps + self._busy)
-
     def _shrinking(self, effect: Effect) -> _Shrinking:
         """An effect is simulated several times in a row."""
         if self._last is None or self._last.effect is not effect:
+            self._last = None  # Its arrays go before the next are made.
             self._last = self._find_shrinking(effect)
         return self._last
 
@@ -217,7 +213,7 @@ class Simulator:
         if effect.host:
             spans = without(effect.host, self._blocked)
             host = self._within(spans)
-            tail = length(without(spans, (np.array([0]), self._reach[-1:])))
+            tail = length(without(spans, (np.array([0]), np.array([self._end_ns]))))
         if effect.dispatch:
             shrinks = self._host < LAUNCH_GAP_NS
             if len(effect.eager):
@@ -236,9 +232,8 @@ class Simulator:
         self, shrinking: _Shrinking, kept: float, *, profiled: bool = False, slow: bool = False
     ) -> float:
         effect = shrinking.effect
-        host = self._host.astype(float) if profiled else self._unprofiled[0].copy()
-        latency = self._latency if profiled else self._unprofiled[1]
-        tail = max(int(self._observed[1][-1] - self._reach[-1]), 0) * 1.0
+        host = self._host.astype(float) if profiled else self._host - self._own_host
+        tail = max(int(self._observed[1][-1]) - self._end_ns, 0) * 1.0
         if effect.host:
             host = np.maximum(host - shrinking.host * (1 - kept), 0)
             tail -= shrinking.tail_ns * (1 - kept)
@@ -246,7 +241,9 @@ class Simulator:
             np.multiply(host, 1 + DRIFT, out=host, where=self._host < LAUNCH_GAP_NS)
         for marks in shrinking.scaled:
             np.multiply(host, kept, out=host, where=marks)
-        clock, count = _running(host)[self._places[1:]], len(self._rows)
+        host = _running(host)
+        clock, count = host[self._places[1:]], len(self._rows)
+        del host
         launched, (waits_at, resumed_at) = clock[:count], clock[count:].reshape(2, -1)
         stays = (
             ~contains(*effect.waits, self._waits[0])
@@ -256,11 +253,13 @@ class Simulator:
 
         so_far = self._device_so_far
         if effect.work:
-            so_far = so_far - shrinking.device_so_far * (1 - kept)
+            so_far = shrinking.device_so_far * (kept - 1)
+            so_far += self._device_so_far
         edges = np.concatenate([[0], self._begun[stays], [count]])
         # A stretch's work ends at the latest that any of it is ready, plus all that follows that.
         ready = np.empty(count + 1)
-        np.add(launched, latency, out=ready[:-1])
+        np.subtract(self._latency, 0 if profiled else self._own_latency, out=ready[:-1])
+        ready[:-1] += launched
         ready -= so_far
         ready[-1] = -np.inf
         finished = np.maximum.reduceat(ready, edges[:-1]) + so_far[edges[1:]]

@@ -1,6 +1,7 @@
 import errno
 import os
 import time
+import tracemalloc
 from contextlib import nullcontext
 
 import numpy as np
@@ -26,7 +27,7 @@ def run_away(work):
 def assert_capped(profile, cap="1 MB"):
     (note,) = profile.notes
     assert f"stopped early, at the memory cap of {cap}" in note
-    assert 3000 < len(profile.kernels) < LAUNCHES * 0.6
+    assert 2000 < len(profile.kernels) < LAUNCHES * 0.6
     launches = profile.calls["correlation"][profile.calls["name"] == "clEnqueueNDRangeKernel"]
     assert np.array_equal(np.sort(profile.kernels["correlation"]), launches)
     assert profile.dropped == 0
@@ -44,6 +45,21 @@ def test_collection_stops_at_the_cap_and_the_cell_runs_on(cl_notebook, work):
     assert work.read() == LAUNCHES
     later = cl_notebook.profile("work.add()", "--max-memory 1MB")
     assert (len(later.kernels), later.notes) == (1, [])
+
+
+def test_a_loop_with_no_steps_and_its_result_stay_within_the_cap(work):
+    with gp.Session() as first:
+        run_away(work)
+    repr(first.profile)  # Its imports are no part of the next one's memory.
+    try:
+        with gp.Session(max_memory="30MB") as session:
+            for _ in range(8):
+                run_away(work)
+            tracemalloc.start()
+        assert "memory cap of 30 MB" in repr(session.profile)
+        assert 15e6 < tracemalloc.get_traced_memory()[1] < 30e6
+    finally:
+        tracemalloc.stop()
 
 
 def test_an_overlapping_session_goes_on_and_does_not_fill_those_that_ended(work, monkeypatch):
@@ -101,7 +117,7 @@ def test_a_stream_whose_disk_fills_stops_at_the_cap_and_loses_nothing(
     assert "No space left" in failed
     names = profile.kernels["name"].tolist()
     assert names.count("twice") == 6000
-    assert 3000 < names.count("add") < LAUNCHES * 0.6
+    assert 2000 < names.count("add") < LAUNCHES * 0.6
     launches = profile.calls["correlation"][profile.calls["name"] == "clEnqueueNDRangeKernel"]
     assert np.array_equal(np.sort(profile.kernels["correlation"]), launches)
     assert profile.dropped == 0
