@@ -21,6 +21,8 @@ _SETS_UP = re.compile(
     r"|.*:(from_pretrained|_?init_weights)|flax/linen/module\.py:init(_with_output)?"
 )
 _LATEST, _LEAST_SHARE, _FEWEST = 20, 0.05, 3
+MOST_PERIODS_UNSEEN = 4
+"""After these, a loop has ended."""
 
 
 class Rounds(NamedTuple):
@@ -92,6 +94,17 @@ def _repeats(launches: Launches) -> Array:
     fits = (counts >= _FEWEST) & (held[counts] >= len(rows) * _LEAST_SHARE)
     if not fits.any():
         return rows[:0]
+    if (is_current := fits & _still_repeat(tokens)).any():
+        fits = is_current
     first = np.argmax(fits & (counts <= counts[fits].min() + 1))
     found: Array = rows[tokens == tokens[first]]
+    return found
+
+
+def _still_repeat(tokens: Array) -> Array:
+    """For each, whether it was last seen within a few of its own periods."""
+    _, firsts, counts = np.unique(tokens, return_index=True, return_counts=True)
+    since = np.unique(tokens[::-1], return_index=True)[1]
+    periods = (len(tokens) - 1 - since - firsts) / np.maximum(counts - 1, 1)
+    found: Array = (since <= periods * MOST_PERIODS_UNSEEN)[tokens]
     return found

@@ -11,7 +11,7 @@ from gpuprof_nb._model import Array, ProfileData
 from .. import memory_cap, native
 from ..assembly.records import Records
 from .launches import Launches, between
-from .rounds import Rounds, is_setting_up, rounds_in
+from .rounds import MOST_PERIODS_UNSEEN, Rounds, is_setting_up, rounds_in
 
 LOOK_S = 0.05
 PATIENCE_S = 60
@@ -113,7 +113,9 @@ class SteadySearch:
         """Those since the last compilation, of a loop that is still running."""
         compiled = max((each.end_ns for each in launches.records.compilations), default=0)
         firsts = rounds.firsts[launches.times[rounds.firsts] > compiled]
-        has_ended = len(firsts) > 1 and len(launches) - firsts[-1] > 4 * (firsts[-1] - firsts[-2])
+        has_ended = len(firsts) > 1 and (
+            len(launches) - firsts[-1] > MOST_PERIODS_UNSEEN * (firsts[-1] - firsts[-2])
+        )
         # Code that compiles in every step has no other steady state.
         if len(firsts) < 2 and len(launches.records.compilations) >= len(rounds.firsts) > 10:
             return rounds

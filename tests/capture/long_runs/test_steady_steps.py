@@ -2,13 +2,16 @@
 
 import threading
 import time
+from dataclasses import replace
 
 import pyopencl as cl
 import pytest
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture import gate, native
-from gpuprof_nb._capture.steady import search
+from gpuprof_nb._capture.assembly.records import Records
+from gpuprof_nb._capture.steady import rounds, search
+from gpuprof_nb._capture.steady.launches import Launches
 
 
 def step(work):
@@ -199,3 +202,17 @@ def test_it_does_not_detach_inside_a_capture(work):
 def test_bad_options(keywords, words):
     with pytest.raises(gp.ProfilerError, match=words):
         gp.Session(**keywords)
+
+
+def test_the_repeating_calls_are_those_of_the_loop_that_still_runs(work, monkeypatch):
+    taken, take = [], Records.take
+    monkeypatch.setattr(Records, "take", lambda id: taken.append(take(id)) or taken[-1])
+    with gp.Session():
+        for _ in range(30):
+            work.twice()
+        for _ in range(100):
+            work.add()
+            work.add()
+    # Where the device gives no records, the calls are all that there is to go by.
+    launches = Launches(replace(taken[-1], kernels=taken[-1].kernels[:0]))
+    assert rounds._repeats(launches).tolist() == list(range(30, 230, 2))
