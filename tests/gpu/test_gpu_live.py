@@ -96,6 +96,25 @@ def test_eager_training_under_steps_and_every_gives_the_same_losses(torch):
         assert 0 < np.ma.max(history.levels()["sm_share"]) <= 1
 
 
+def test_every_window_beside_a_graph_has_its_kernels(torch):
+    """CUPTI stays attached between these windows, so each later one subscribes to it again."""
+    x, graph = torch.zeros(8, device=DEVICE), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        x.add_(1).add_(1)
+
+    def step():
+        x.mul_(0)
+        graph.replay()
+        assert x[0].item() == 2
+
+    with gp.Session(every="100ms") as session:
+        run(session, step, 8)
+    history = shown(session)
+    assert_whole(history, 8)
+    for number in history.history()["window"].tolist():
+        assert history.window(number).kernels["graph"].any(), number
+
+
 def test_graphs_are_captured_and_replayed_beside_windows(torch):
     def function(x):
         return (x.sin() @ x).relu().sum()

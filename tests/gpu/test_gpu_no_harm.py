@@ -83,7 +83,7 @@ def test_sessions_that_end_under_running_graphs_leave_them_running(torch):
     with torch.cuda.graph(graph):
         for _ in range(50):
             x.copy_(x + 1)
-    stop, replays, kernels = threading.Event(), [], 0
+    stop, replays, kernels = threading.Event(), [], []
 
     def replay():
         while not stop.wait(0.0005 if len(replays) % 50 else 0.03):
@@ -93,11 +93,13 @@ def test_sessions_that_end_under_running_graphs_leave_them_running(torch):
     for _ in range(20):
         with gp.Session() as session:
             time.sleep(0.05)
-        kernels += len(session.profile.kernels)
+        starts = session.profile.kernels["start_ns"]
+        kernels.append((len(starts), np.count_nonzero(abs(starts - time.monotonic_ns()) > 60e9)))
     stop.set()
     thread.join()
     assert x[0].item() == 50 * len(replays)
-    assert kernels > 0
+    # CUPTI stays attached throughout, and each session must still get records with true times.
+    assert all(count and not mistimed for count, mistimed in kernels), kernels
 
 
 def test_jax_profiler_reports_the_same_with_the_extension():
