@@ -2,8 +2,8 @@
 
     python benchmarks/overhead.py [--sessions N] [--variants] [PART ...]
 
-Each table is printed as soon as it is measured. On a slow host `running` takes three minutes, and
-`answering` and `afterwards` over two each. decoding.py has what the flags cost.
+Each table is printed as soon as it is measured. All of them take five minutes, or up to twice that
+on a slow host. decoding.py has what the flags cost.
 """
 
 import argparse
