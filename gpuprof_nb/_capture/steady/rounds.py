@@ -10,7 +10,7 @@ from gpuprof_nb._analysis.host.frames import CallTree
 from gpuprof_nb._analysis.host.phases import Phase, key_of
 from gpuprof_nb._analysis.steps import Steps
 from gpuprof_nb._model import Array, ProfileData
-from gpuprof_nb._model.groups import group
+from gpuprof_nb._model.groups import group, rows_of
 from gpuprof_nb._model.stacks import FrameKind, stacks_of
 from gpuprof_nb._slicing import end_slice
 from .launches import Launches
@@ -94,17 +94,16 @@ def _repeats(launches: Launches) -> Array:
     fits = (counts >= _FEWEST) & (held[counts] >= len(rows) * _LEAST_SHARE)
     if not fits.any():
         return rows[:0]
-    if (is_current := fits & _still_repeat(tokens)).any():
+    if (is_current := fits & _still_repeat(tokens, counts)).any():
         fits = is_current
     first = np.argmax(fits & (counts <= counts[fits].min() + 1))
     found: Array = rows[tokens == tokens[first]]
     return found
 
 
-def _still_repeat(tokens: Array) -> Array:
+def _still_repeat(tokens: Array, counts: Array) -> Array:
     """For each, whether it was last seen within a few of its own periods."""
-    _, firsts, counts = np.unique(tokens, return_index=True, return_counts=True)
-    since = np.unique(tokens[::-1], return_index=True)[1]
+    firsts, since = rows_of(tokens, tokens), rows_of(tokens[::-1], tokens)
     periods = (len(tokens) - 1 - since - firsts) / np.maximum(counts - 1, 1)
-    found: Array = (since <= periods * MOST_PERIODS_UNSEEN)[tokens]
+    found: Array = since <= periods * MOST_PERIODS_UNSEEN
     return found
