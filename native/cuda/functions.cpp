@@ -8,8 +8,6 @@
 namespace gp::cuda {
 namespace {
 
-constexpr CUpti_CallbackId kMostIds = 2048;
-
 // A runtime call that launches does so through a driver call, which alone has the part. Of the
 // runtime's waits, CUPTI reports no driver call for cudaDeviceSynchronize.
 Part part_of(std::string_view name) {

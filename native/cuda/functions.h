@@ -27,6 +27,8 @@ struct Function {
   Part part = Part::kOther;
 };
 
+inline constexpr CUpti_CallbackId kMostIds = 2048;
+
 // By callback id. The list comes from the CUPTI in use, so it has functions newer than our headers.
 const std::vector<Function>& functions(CUpti_CallbackDomain domain);
 

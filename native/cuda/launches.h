@@ -14,7 +14,7 @@ class Launches {
   // Around each call that may queue work. The thread that has the hold does not wait for it.
   void enter(CUcontext context, bool has_hold);
   void leave();
-  // The exit of a call goes unreported if reporting was turned off meanwhile.
+  // The exit of a call is ignored if tracing was turned off meanwhile.
   void forget_calls_in_flight() { ++round_; }
 
   void count_capture(int change);

@@ -31,8 +31,8 @@ struct OpenCalls {
     gp_stack site;
     bool replays;
   };
-  // An exit is never reported if its callback was turned off meanwhile, so old entries are
-  // overwritten rather than popped.
+  // An exit is ignored if its function is no longer wanted, so old entries are overwritten rather
+  // than popped.
   size_t top = 0;
   const int32_t thread = thread_id();
   QuickClock clock;
@@ -73,8 +73,8 @@ bool tracks_capture(Part part) { return part == Part::kBeginCapture || part == P
 void Subscriber::subscribe() {
   Lock lock(subscribing_);
   if (handle_) return;
+  for (auto& flags : wanted_) std::fill(flags.begin(), flags.end(), false);
   GP_CUPTI(cuptiSubscribe, &handle_, on_callback, this);
-  enabled_.clear();
   for (CUpti_CallbackId id :
        {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
         CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
@@ -125,8 +125,9 @@ void Subscriber::finalize_now() {
   GP_CUPTI(cuptiFinalize);
 }
 
+// A callback stays on until the subscription ends. If it were turned off while a thread is inside
+// its call, CUPTI 13.0 would give all of that thread's later calls one correlation id.
 void Subscriber::report(const Demand& demand) {
-  decltype(enabled_) wanted;
   for (CUpti_CallbackDomain domain : kApiDomains) {
     const auto& list = functions(domain);
     for (CUpti_CallbackId id = 0; id < list.size(); ++id) {
@@ -137,16 +138,11 @@ void Subscriber::report(const Demand& demand) {
       bool needed = tracks_capture(function.part) || function.part == Part::kGraphLaunch ||
                     (demand.pc_interval && queues_work(function.part)) ||
                     (demand.memory && memory_calls::includes(domain, id));
-      if (needed || (demand.traces() && recorded)) wanted.emplace(domain, id);
+      bool wanted = needed || (demand.traces() && recorded);
+      bool was_wanted = is_wanted(domain, id).exchange(wanted);
+      if (wanted && !was_wanted) GP_TRY_CUPTI(cuptiEnableCallback, 1, handle_, domain, id);
     }
   }
-  for (auto [domain, id] : wanted) {
-    if (!enabled_.count({domain, id})) GP_TRY_CUPTI(cuptiEnableCallback, 1, handle_, domain, id);
-  }
-  for (auto [domain, id] : enabled_) {
-    if (!wanted.count({domain, id})) GP_TRY_CUPTI(cuptiEnableCallback, 0, handle_, domain, id);
-  }
-  enabled_ = std::move(wanted);
 }
 
 // CUPTI calls this on the user's threads, which may not hold the GIL, so no Python here.
@@ -184,7 +180,7 @@ GP_HOT void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id
   auto& open_calls = per_thread<OpenCalls>();
   if (finalizing_thread_ == open_calls.thread) return entering ? void() : finalize_now();
   const auto& list = functions(domain);
-  if (OwnCalls::active() || id >= list.size()) return;
+  if (id >= list.size() || !is_wanted(domain, id) || OwnCalls::active()) return;
   const Part part = list[id].part;
   const SelfTimer::Scope timed(*open_calls.timer, open_calls.clock);
   // To replay a launch, CUPTI makes calls of its own inside it.

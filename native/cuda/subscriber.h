@@ -3,10 +3,11 @@
 
 #include <cupti.h>
 
-#include <set>
+#include <array>
 #include <utility>
 
 #include "core/backend.h"
+#include "cuda/functions.h"
 #include "cuda/launches.h"
 #include "cuda/pc_sampling.h"
 #include "cuda/replay.h"
@@ -35,10 +36,13 @@ class Subscriber {
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
   void finalize_now();
   void report_modules(bool on);
+  std::atomic<bool>& is_wanted(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    return wanted_[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id];
+  }
 
   std::mutex subscribing_;
   CUpti_SubscriberHandle handle_ = nullptr;
-  std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> enabled_;
+  std::array<std::array<std::atomic<bool>, kMostIds>, std::size(kApiDomains)> wanted_{};
   bool reports_modules_ = false, has_sampled_ = false;
   std::atomic<int32_t> finalizing_thread_{0};
   const int64_t correlation_base_ = correlation_base("cuda");

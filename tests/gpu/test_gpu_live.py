@@ -152,7 +152,7 @@ def test_graphs_are_captured_and_replayed_beside_windows(torch):
     windows = [history.window(number) for number in history.history()["window"].tolist()]
     assert any(window.kernels["graph"].any() for window in windows)
     assert not [note for each in windows for note in each.notes if "being captured" in note]
-    assert not [note for note in history.past.notes if "lost" in note]
+    assert_whole(history, 4)
 
 
 @pytest.mark.parametrize("branches", [False, True])

@@ -153,6 +153,20 @@ def test_sessions_come_and_go_while_other_threads_launch(late_notebook, torch):
     assert outer.profile.dropped == 0
 
 
+@pytest.mark.parametrize("wait", ["torch.cuda.synchronize()", "x[0].item()", "event.synchronize()"])
+def test_kernels_keep_their_lines_after_a_pause_from_another_thread_in_a_wait(late_notebook, wait):
+    late_notebook["threading"] = threading
+    late_notebook.run("event = torch.cuda.Event(); torch.cuda._sleep(1); x.mul_(1)")
+    profile = late_notebook.profile(f"""
+        torch.cuda._sleep({HALF_A_SECOND}); event.record()
+        timer = threading.Timer(0.1, gp.pause); timer.start(); {wait}
+        timer.join(); x.add_(1); gp.resume()
+        x.add_(1)
+        x.mul_(1)
+    """)
+    assert ([line for _, line in launches(profile)], profile.dropped) == ([2, 5, 6], 0)
+
+
 def test_a_graph_captured_in_one_cell_replays_in_and_out_of_others(late_notebook):
     captured = late_notebook.profile("""
         graph = torch.cuda.CUDAGraph()

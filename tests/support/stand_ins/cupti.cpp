@@ -26,6 +26,7 @@ struct {
   std::vector<CUpti_ActivityKernel10> records;
   std::vector<uint8_t*> blocked;
   size_t dropped;
+  bool is_correlation_stuck;
 } cupti;
 std::mutex records_mutex;  // The collector flushes from a thread of its own.
 
@@ -40,12 +41,17 @@ CUresult reported(CUpti_CallbackId id, Body body, const void* arguments = nullpt
   data.context = context;
   cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &data.functionName);
   data.functionParams = arguments, data.symbolName = symbol;
-  data.correlationId = ++last_correlation;
+  data.correlationId = last_correlation += !cupti.is_correlation_stuck;
   data.functionReturnValue = &result;
+  const bool is_entry_reported = cupti.reported.count(id);
   for (auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
     if (site == CUPTI_API_EXIT) correlation = data.correlationId, result = body();
     data.callbackSite = site;
     if (cupti.reported.count(id)) cupti.callback(cupti.user, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  }
+  // As CUPTI 13.0 does, if a callback is turned off while its call is under way.
+  if (is_entry_reported && cupti.callback && !cupti.reported.count(id)) {
+    cupti.is_correlation_stuck = true;
   }
   return result;
 }
@@ -196,6 +202,11 @@ CUresult cuCtxSynchronize() {
     for (auto& record : cupti.records) record.end = record.end ? record.end : cupti.clock();
     return fault;
   });
+}
+
+// For a test to do, during a wait, what another thread might.
+CUresult wait_through(void (*action)()) {
+  return reported(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, [&] { return action(), CUDA_SUCCESS; });
 }
 
 // The addresses have no memory behind them.

@@ -40,6 +40,25 @@ def test_kernels_are_demangled_waited_for_and_tied_to_lines(driver, notebook):
     assert variable(driver, "calls_without_subscription").value == 0
 
 
+@pytest.mark.parametrize(
+    ("flags", "before", "action"),
+    [("", "pass", "gp.pause"), ("--paused", "inner = gp.Session(); inner.start()", "inner.close")],
+)
+def test_kernels_keep_their_lines_after_tracing_ends_during_a_wait(
+    driver, notebook, flags, before, action
+):
+    notebook["driver"], notebook["in_c"] = driver, ctypes.CFUNCTYPE(None)
+    body = f"""
+        {before}
+        driver.wait_through(in_c({action}))
+        driver.launch(b"unseen"); gp.resume()
+        driver.launch(b"f")
+        driver.launch(b"g")
+    """
+    profile = notebook.profile(body, flags)
+    assert (launches(profile), profile.dropped) == ([("f", 5), ("g", 6)], 0)
+
+
 def test_lost_records_are_counted_once(driver):
     variable(driver, "room_for_records").value = 2
     with gp.Session() as session:
