@@ -37,7 +37,7 @@ struct State {
   int64_t received = 0;
   std::atomic<int64_t> since_oldest{0};
   std::unordered_map<std::string, gp_text> demangled;
-  std::atomic<bool> claimed{false};
+  std::atomic<bool> claimed{false}, is_enabled{false};
   std::atomic<int64_t> clock_offset{0};
 
   void recount() {
@@ -251,7 +251,10 @@ int64_t host_time(uint64_t timestamp) {
   return static_cast<int64_t>(timestamp) + per_process<State>().clock_offset;
 }
 
+bool is_enabled() { return per_process<State>().is_enabled; }
+
 void set_enabled(bool enabled) {
+  per_process<State>().is_enabled = enabled;
   for (CUpti_ActivityKind kind : kKinds) {
     if (enabled) {
       GP_CUPTI(cuptiActivityEnable, kind);

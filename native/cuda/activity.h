@@ -13,6 +13,7 @@ void release();
 int64_t host_time(uint64_t timestamp);
 
 void set_enabled(bool enabled);
+bool is_enabled();
 
 // An estimate, as the records in the buffers that CUPTI holds cannot be counted.
 int64_t records_since_oldest_unfinished();

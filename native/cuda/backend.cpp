@@ -1,14 +1,16 @@
 // CUDA, through CUPTI.
 //
 // Keys: "cupti", the path of the copy to use; "no cupti", what to say if there is none; "rival",
-// the name of another user of CUPTI that is running or about to, or ""; "survey", which finds
+// the name of another user of CUPTI that is running or about to, or ""; "taken", what to say if
+// another has the subscription, or "" for the usual words; "survey", which finds
 // the answer to the question "chips"; "graphs", which with "watch" takes CUPTI between sessions
 // to see graphs being made, and with "" lets it go; "work", which with "unrecorded" records
 // calls alone from now on, and with "" all from the next start; and "detach", which does so if a
 // stop beside the running code could not.
 // The question "subscribe" takes the subscription for the session about to start, and answers
 // "ours", "reclaimable" if another has it and can safely tear CUPTI down, or "unavailable".
-// "is before 13.5" asks about CUPTI's version. questions.h has the other questions.
+// "is before 13.5" asks about CUPTI's version, and "graphs need cupti" whether tearing it down
+// would break a graph that we traced. questions.h has the other questions.
 #include "core/backend.h"
 
 #include <unistd.h>
@@ -35,6 +37,7 @@ class CudaBackend : public Backend {
   void set(const std::string& key, const std::string& value) override {
     if (key == "cupti") return prefer_cupti(value);
     if (key == "no cupti") return explain_no_cupti(value);
+    if (key == "taken") return void(why_taken_ = value);
     if (key == "survey") return survey();
     if (key == "graphs") return watch_graphs(!value.empty());
     if (key == "detach") return detach_late();
@@ -54,6 +57,8 @@ class CudaBackend : public Backend {
   std::string ask(const std::string& question) override {
     if (question == "subscribe") return json::string(try_to_subscribe());
     if (question == "is before 13.5") return cupti_version() < kCupti13_5 ? "true" : "false";
+    if (question == "graphs need cupti")
+      return subscriber_.graphs.any_needs_cupti() ? "true" : "false";
     if (question == "chips") return chips_;
     return answer(question);
   }
@@ -87,6 +92,12 @@ class CudaBackend : public Backend {
     bool only_traces = demand.modes == GP_MODE_TRACE && !demand.counters && !demand.pc_interval;
     if (!only_traces) flusher_.reset();
     subscriber_.serve_modules(demand);
+    if (demand.pc_interval && was_left_attached_) {
+      note(
+          "CUPTI stayed attached after an earlier session, as detaching could have crashed a CUDA "
+          "graph, so kernels that ran since may have no samples. Run this again after a session "
+          "that traces those graphs to its end, or restart Python.");
+    }
     // Switching a sampler needs launches to be reported.
     bool trace_first = demand.traces() && !tracing_;
     if (!trace_first) subscriber_.sampling.serve(demand);
@@ -179,7 +190,7 @@ class CudaBackend : public Backend {
     watches_graphs_ = true;
   }
 
-  // Left attached, CUPTI slows launches, and the next PC sampler takes no samples.
+  // Left attached, CUPTI slows launches, and takes no PC samples of the kernels that run meanwhile.
   void detach_late() {
     Launches& launches = subscriber_.launches;
     if (attached_ || watches_graphs_ || attached_in != getpid() || thread_id() != getpid()) return;
@@ -192,11 +203,10 @@ class CudaBackend : public Backend {
   void let_go() {
     watches_graphs_ = false;
     // Detaching frees the code that CUPTI added to a graph's kernels, and a launch meanwhile fails.
-    // So does leaving it to the launching thread, at the exit of its next launch.
     const Launches& launches = subscriber_.launches;
-    if (cupti_version() < kCupti12_6 || launches.capturing() || launches.may_run_graphs()) {
-      return subscriber_.unsubscribe();
-    }
+    was_left_attached_ = cupti_version() < kCupti12_6 || launches.capturing() ||
+                         launches.may_run_graphs() || subscriber_.graphs.any_needs_cupti();
+    if (was_left_attached_) return subscriber_.unsubscribe();
     guarded([&] { subscriber_.finalize(); });
     attached_in = 0;
   }
@@ -245,8 +255,9 @@ class CudaBackend : public Backend {
     }
   }
 
-  static std::string explain(const CuptiError& error) {
+  std::string explain(const CuptiError& error) const {
     if (error.result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+      if (!why_taken_.empty()) return why_taken_;
       return "Another profiler or debugger holds CUPTI, which serves one at a time. Stop it, or "
              "restart Python without it.";
     }
@@ -258,8 +269,8 @@ class CudaBackend : public Backend {
   }
 
   Subscriber subscriber_;
-  std::string rival_, made_way_for_, chips_;
-  bool watches_graphs_ = false, is_work_unrecorded_ = false;
+  std::string rival_, made_way_for_, why_taken_, chips_;
+  bool watches_graphs_ = false, was_left_attached_ = false, is_work_unrecorded_ = false;
   std::mutex metrics_mutex_;
   std::optional<Metrics> metrics_;
   std::optional<Ticker> flusher_;

@@ -12,6 +12,7 @@ namespace {
 // runtime's waits, CUPTI reports no driver call for cudaDeviceSynchronize.
 Part part_of(std::string_view name) {
   if (name == "cuGraphLaunch") return Part::kGraphLaunch;
+  if (name == "cuGraphUpload") return Part::kGraphUpload;
   if (starts_with(name, "cuLaunch") && name != "cuLaunchHostFunc") return Part::kKernelLaunch;
   if (starts_with(name, "cuMemcpy") || starts_with(name, "cuMemset")) return Part::kTransfer;
   if (starts_with(name, "cuStreamBeginCapture")) return Part::kBeginCapture;

@@ -14,6 +14,7 @@ enum class Part : uint8_t {
   kOther,
   kKernelLaunch,
   kGraphLaunch,
+  kGraphUpload,
   kTransfer,
   kWait,
   kBeginCapture,

@@ -8,6 +8,7 @@
 #include "core/records.h"
 #include "core/self_timer.h"
 #include "core/text.h"
+#include "cuda/activity.h"
 #include "cuda/backlog.h"
 #include "cuda/faults.h"
 #include "cuda/functions.h"
@@ -29,7 +30,7 @@ struct OpenCalls {
     uint32_t correlation;
     CUpti_CallbackId id;
     gp_stack site;
-    bool replays;
+    bool replays, was_recording;
   };
   // An exit is ignored if its function is no longer wanted, so old entries are overwritten rather
   // than popped.
@@ -66,6 +67,8 @@ bool queues_work(Part part) {
   return part == Part::kKernelLaunch || part == Part::kGraphLaunch || part == Part::kTransfer;
 }
 
+bool uses_graph(Part part) { return part == Part::kGraphLaunch || part == Part::kGraphUpload; }
+
 bool tracks_capture(Part part) { return part == Part::kBeginCapture || part == Part::kEndCapture; }
 
 }  // namespace
@@ -77,7 +80,7 @@ void Subscriber::subscribe() {
   GP_CUPTI(cuptiSubscribe, &handle_, on_callback, this);
   for (CUpti_CallbackId id :
        {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
-        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
+        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, CUPTI_CBID_RESOURCE_GRAPHEXEC_DESTROY_STARTING}) {
     GP_TRY_CUPTI(cuptiEnableCallback, 1, handle_, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
   backlog::reset();
@@ -105,6 +108,7 @@ void Subscriber::serve_modules(const Demand& demand) {
 }
 
 void Subscriber::unsubscribe() {
+  graphs.lose_sight();
   if (handle_) GP_TRY_CUPTI(cuptiUnsubscribe, std::exchange(handle_, nullptr));
 }
 
@@ -122,6 +126,7 @@ void Subscriber::finalize() {
 void Subscriber::finalize_now() {
   finalizing_thread_ = 0;
   unsubscribe();
+  graphs.clear();
   GP_CUPTI(cuptiFinalize);
 }
 
@@ -135,7 +140,7 @@ void Subscriber::report(const Demand& demand) {
       bool recorded =
           function.part != Part::kOther || (function.text && demand.wants_call(function.name));
       // Switching a sampler holds launches back, so they are reported through a pause too.
-      bool needed = tracks_capture(function.part) || function.part == Part::kGraphLaunch ||
+      bool needed = tracks_capture(function.part) || uses_graph(function.part) ||
                     (demand.pc_interval && queues_work(function.part)) ||
                     (demand.memory && memory_calls::includes(domain, id));
       bool wanted = needed || (demand.traces() && recorded);
@@ -168,6 +173,8 @@ void Subscriber::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& reso
   const auto* graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
   if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) return graph_nodes::created(*graph);
   if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) return graph_nodes::cloned(*graph);
+  if (id == CUPTI_CBID_RESOURCE_GRAPHEXEC_DESTROY_STARTING)
+    return graphs.destroyed(graph->graphExec);
   const auto& module = *static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
   if (id != CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) return modules::loaded(module);
   if (!OwnCalls::active()) sampling.collect_before_unload();
@@ -200,7 +207,9 @@ GP_HOT void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id
       launches.enter(call.context, replays);
       if (!launches.capturing()) sampling.include(call.context);
     }
-    return open_calls.push({open_calls.clock.now(), call.correlationId, id, site, replays});
+    bool is_recording = uses_graph(part) && activity::is_enabled();
+    return open_calls.push(
+        {open_calls.clock.now(), call.correlationId, id, site, replays, is_recording});
   }
 
   int64_t end_ns = open_calls.clock.now();
@@ -213,6 +222,12 @@ GP_HOT void Subscriber::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id
                               : CUDA_SUCCESS;
   const bool succeeded = result == CUDA_SUCCESS;
   if (!succeeded) note_if_fault(result, end_ns);
+  if (uses_graph(part) && succeeded) {
+    // The graph is the first argument of each of these functions.
+    graphs.used(*static_cast<const CUgraphExec*>(call.functionParams),
+                entry->was_recording || activity::is_enabled(),
+                entry->was_recording && activity::is_enabled() && part == Part::kGraphLaunch);
+  }
   if (part == Part::kPreparesUnrecorded && succeeded) {
     unrecorded::note_if_prepared(list[id].name, id, call);
   }

@@ -11,6 +11,7 @@
 #include "cuda/launches.h"
 #include "cuda/pc_sampling.h"
 #include "cuda/replay.h"
+#include "cuda/traced_graphs.h"
 
 namespace gp::cuda {
 
@@ -26,6 +27,7 @@ class Subscriber {
   void serve_modules(const Demand& demand);
 
   Launches launches;
+  TracedGraphs graphs;
   Replay replay{launches};
   PcSampling sampling{launches};
 

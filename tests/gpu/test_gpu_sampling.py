@@ -175,13 +175,18 @@ def test_timers_switch_the_sampler_while_the_cell_keeps_launching(cuda_c, wait):
     assert (len(profile.samples) > 0, profile.dropped) == (True, 0)
 
 
-def test_a_duration_that_ended_beside_graphs_leaves_the_next_cell_its_samples(cuda_c):
+@pytest.mark.own_process
+def test_samples_come_back_once_the_graph_that_kept_cupti_attached_is_traced(cuda_c):
     cuda_c.run("with torch.cuda.graph(graph := torch.cuda.CUDAGraph()): x.add_(1)\nimport time")
     body = "for _ in range(300): graph.replay(); time.sleep(0.001)"
     body += "\nfor _ in range(999): graph.replay()"
     assert cuda_c.profile(body, "--duration 50ms").kernels["graph"].any()
     cuda_c.run("planted()")
-    assert hottest(cuda_c.profile("planted()", "--pc")).endswith("sqrtf(x + 3);")
+    notes = cuda_c.profile("planted(); graph.replay()", "--pc").notes
+    assert any("CUPTI stayed attached" in note for note in notes)
+    cuda_c.run("planted()")
+    profile = cuda_c.profile("planted()", "--pc")
+    assert (hottest(profile).endswith("sqrtf(x + 3);"), faults(profile.notes)) == (True, [])
 
 
 def test_a_kernel_that_ran_during_the_opening_pause_is_sampled_after_it(cuda_c):

@@ -26,7 +26,7 @@ struct {
   std::vector<CUpti_ActivityKernel10> records;
   std::vector<uint8_t*> blocked;
   size_t dropped;
-  bool is_correlation_stuck;
+  bool is_correlation_stuck, has_traced_graph, graph_needs_it;
 } cupti;
 std::mutex records_mutex;  // The collector flushes from a thread of its own.
 
@@ -59,11 +59,14 @@ CUresult reported(CUpti_CallbackId id, Body body, const void* arguments = nullpt
 // The one graph. A node's handle is its id.
 std::vector<std::pair<const char*, uint64_t>> nodes;
 uint64_t last_node;
+const auto executable = reinterpret_cast<CUgraphExec>(&nodes);
+bool is_graph_broken;
 
 void report_node(CUpti_CallbackId id, uint64_t node, uint64_t original) {
   CUpti_GraphData graph{};
   graph.node = reinterpret_cast<CUgraphNode>(node);
   graph.originalNode = reinterpret_cast<CUgraphNode>(original);
+  graph.graphExec = executable;
   CUpti_ResourceData data{};
   data.resourceDescriptor = &graph;
   if (cupti.resources.count(id)) cupti.callback(cupti.user, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
@@ -142,19 +145,34 @@ void instantiate() {
 }
 
 CUresult replay() {
-  const cuGraphLaunch_params arguments{};
+  const cuGraphLaunch_params arguments{executable, nullptr};
   auto launch_nodes = [] {
+    if (is_graph_broken) return CUDA_ERROR_LAUNCH_FAILED;
+    const bool is_traced = cupti.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+    cupti.has_traced_graph |= is_traced;
+    cupti.graph_needs_it = cupti.has_traced_graph && !is_traced;
     for (auto [name, node] : nodes) run(name, node);
     // The buffer of a record that never finishes comes back only when it is forced to.
     std::lock_guard lock(records_mutex);
-    if (!is_blocking || !cupti.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
-      return CUDA_SUCCESS;
+    if (!is_blocking || !is_traced) return CUDA_SUCCESS;
     size_t size, most;
     cupti.lend(&cupti.blocked.emplace_back(), &size, &most);
     most_blocked = std::max<int>(most_blocked, cupti.blocked.size());
     return CUDA_SUCCESS;
   };
   return reported(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, launch_nodes, &arguments);
+}
+
+CUresult upload() {
+  const cuGraphUpload_params arguments{executable, nullptr};
+  auto body = [] { return cupti.graph_needs_it = cupti.has_traced_graph, CUDA_SUCCESS; };
+  return reported(CUPTI_DRIVER_TRACE_CBID_cuGraphUpload, body, &arguments);
+}
+
+void destroy_graph() {
+  report_node(CUPTI_CBID_RESOURCE_GRAPHEXEC_DESTROY_STARTING, 0, 0);
+  cupti.has_traced_graph = cupti.graph_needs_it = false;
+  nodes.clear();
 }
 
 // For a test to repeat the callbacks and the ids that a real driver gave.
@@ -274,6 +292,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
   }
   static const std::map<uint32_t, const char*> names = {NAMED(cuLaunchKernel),
                                                         NAMED(cuGraphLaunch),
+                                                        NAMED(cuGraphUpload),
                                                         NAMED(cuCtxSynchronize),
                                                         NAMED(cuMemAlloc_v2),
                                                         NAMED(cuMemFree_v2),
@@ -303,7 +322,9 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
   return CUPTI_SUCCESS;
 }
 
+// As with CUPTI 13.0, this breaks a traced graph whose last launch was not traced.
 CUptiResult cuptiFinalize() {
+  is_graph_broken |= cupti.graph_needs_it;
   cupti = {};
   ++finalized;
   return CUPTI_SUCCESS;

@@ -16,6 +16,7 @@ from gpuprof_nb._capture.frameworks.jax import profiler as jax_profiler
 from gpuprof_nb._capture.frameworks.patching import set_variable
 from gpuprof_nb._capture.frameworks.profilers import before_any_starts, running_profiler
 from gpuprof_nb._capture.frameworks.pytorch import profiler as torch_profiler
+from gpuprof_nb._capture.frameworks.pytorch.traced_graphs import TracedGraphs
 from gpuprof_nb._model import ProfilerError
 from gpuprof_nb._model.device import SamplingMethod
 from gpuprof_nb._model.notes import WORK_NOT_RECORDED
@@ -34,6 +35,10 @@ _UNRECORDED = (
     '"pip install --no-deps --target FOLDER nvidia-cuda-cupti", set GPUPROF_CUPTI to the '
     "libcupti.so.13 in it, and restart Python."
 )
+_KEPT_FOR_GRAPHS = (
+    "An earlier profiler, such as torch.profiler, still holds CUPTI, and taking it back could "
+    "crash a CUDA graph that was traced before. Restart Python, and leave that profiler out."
+)
 _NO_BINARY = (
     "CUPTI did not give the binary of some sampled kernels, so they have no source or "
     "instructions. Load or compile them inside the profiled cell."
@@ -51,11 +56,12 @@ class Cuda(Backend):
     )
 
     def __init__(self) -> None:
-        self._graphs = GraphWatch(self)
+        self._graphs, self._graphs_of_torch_profiler = GraphWatch(self), TracedGraphs()
         self._is_work_unrecorded = False
 
     def serve_shell(self, shell: object) -> None:
         self._graphs.serve_shell(shell)
+        self._graphs_of_torch_profiler.watch()
 
     def leave_shell(self, shell: object) -> None:
         self._graphs.leave_shell(shell)
@@ -78,10 +84,22 @@ class Cuda(Backend):
         # If PyTorch finds CUPTI taken on its first use, it never profiles the GPU in that process.
         before_any_starts(self._let_go)
         self._graphs.install()
-        rival = running_profiler()
-        if not rival and native.ask(self.name, "subscribe") == "reclaimable":
-            torch_profiler.reclaim_cupti(lambda: native.ask(self.name, "subscribe") == "ours")
+        self._graphs_of_torch_profiler.watch()
+        if not (rival := running_profiler()):
+            self._take_cupti_back()
         self._before_attaching(rival)
+
+    def _take_cupti_back(self) -> None:
+        theirs, why_not = self._graphs_of_torch_profiler, ""
+        subscribe = partial(native.ask, self.name, "subscribe")
+        if subscribe() == "reclaimable":
+            if theirs.any_needs_cupti() or native.ask(self.name, "graphs need cupti"):
+                why_not = _KEPT_FOR_GRAPHS
+            else:
+                torch_profiler.reclaim_cupti(lambda: subscribe() == "ours")
+        if subscribe() == "ours":
+            theirs.forget()
+        native.tell(self.name, "taken", why_not)
 
     def before_window(self) -> str:
         # Having PyTorch let go means detaching CUPTI at a moment that it picks, beside the code.

@@ -2,9 +2,6 @@
 
 import ctypes
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -65,66 +62,3 @@ def test_recording_ends_as_such_a_program_is_compiled(driver):
             compiler.compile_or_get_cached(SimpleNamespace(platform="gpu"), computation)
             driver.launch(text.encode())
     assert session.profile.kernels["name"].tolist() == ["stablehlo.add"]
-
-
-def test_cupti_is_not_detached_under_a_graph_that_may_be_running(driver):
-    driver.capture(b"node")
-    with gp.Session(backend="cuda"):
-        driver.replay()
-    assert variable(driver, "finalized").value == 1
-    variable(driver, "replays_in_waits").value = 1
-    with gp.Session(backend="cuda"):
-        driver.replay()
-    assert (variable(driver, "finalized").value, driver.is_subscribed()) == (1, 0)
-
-
-def on_another_thread(function):
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(function).result()
-
-
-def test_cupti_stays_attached_while_another_thread_launches_graphs(driver):
-    finalized = variable(driver, "finalized")
-    driver.capture(b"node")
-    with gp.Session(backend="cuda") as session:
-        on_another_thread(driver.replay)
-    assert (finalized.value, driver.is_subscribed(), len(session.profile.kernels)) == (0, 0, 1)
-    with gp.Session(backend="cuda"):
-        driver.replay()
-    assert finalized.value == 1
-
-
-def test_a_session_beside_running_code_detaches_until_that_code_has_launched_a_graph(driver):
-    def window():
-        gp.Session(backend="cuda").start().stop()
-        return variable(driver, "finalized").value
-
-    assert on_another_thread(window) == 1
-    driver.capture(b"node")
-    with gp.Session(backend="cuda"):
-        driver.replay()
-    assert (variable(driver, "finalized").value, on_another_thread(window)) == (2, 2)
-
-
-def test_autograd_s_graphs_are_those_of_the_thread_that_waits_for_it(driver):
-    def backward():
-        Path("/proc/thread-self/comm").write_text("pt_autograd_0")
-        driver.replay()
-
-    driver.capture(b"node")
-    with gp.Session(backend="cuda"):
-        on_another_thread(backward)
-    assert variable(driver, "finalized").value == 1
-
-
-@pytest.mark.parametrize(("run", "detaches"), [(lambda f: f(), 1), (on_another_thread, 0)])
-def test_a_session_that_ended_beside_graphs_detaches_when_the_code_does(driver, run, detaches):
-    finalized, is_ready = variable(driver, "finalized"), threading.Event()
-    driver.capture(b"node")
-    session = gp.Session(backend="cuda", duration="200ms")
-    session.when_ready(lambda _: is_ready.set())
-    with session:
-        while not is_ready.wait(0.005):
-            run(driver.replay)
-        assert finalized.value == 0
-    assert (finalized.value, driver.is_subscribed()) == (detaches, 0)
