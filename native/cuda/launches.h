@@ -6,6 +6,7 @@
 #include <atomic>
 #include <mutex>
 #include <set>
+#include <vector>
 
 namespace gp::cuda {
 
@@ -16,6 +17,8 @@ class Launches {
   void leave();
   // The exit of a call is ignored if tracing was turned off meanwhile.
   void forget_calls_in_flight() { ++round_; }
+  // Those that have ever launched, and still exist.
+  std::vector<int32_t> other_threads() const;
 
   void count_capture(int change);
   bool capturing() const { return captures_.load(std::memory_order_relaxed) > 0; }

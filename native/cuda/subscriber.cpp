@@ -108,11 +108,17 @@ void Subscriber::serve_modules(const Demand& demand) {
 }
 
 void Subscriber::unsubscribe() {
+  Standstill::Scope still(standstill_, launches.other_threads());
+  unsubscribe_now();
+}
+
+void Subscriber::unsubscribe_now() {
   graphs.lose_sight();
   if (handle_) GP_TRY_CUPTI(cuptiUnsubscribe, std::exchange(handle_, nullptr));
 }
 
 void Subscriber::finalize() {
+  Standstill::Scope still(standstill_, launches.other_threads());
   // CUPTI's header asks for this to happen as a driver call exits, so make one.
   finalizing_thread_ = thread_id();
   GP_TRY_CUPTI(cuptiEnableCallback, 1, handle_, CUPTI_CB_DOMAIN_DRIVER_API,
@@ -125,7 +131,7 @@ void Subscriber::finalize() {
 
 void Subscriber::finalize_now() {
   finalizing_thread_ = 0;
-  unsubscribe();
+  unsubscribe_now();
   graphs.clear();
   GP_CUPTI(cuptiFinalize);
 }
@@ -158,7 +164,10 @@ GP_HOT void Subscriber::on_callback(void* self, CUpti_CallbackDomain domain, CUp
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
       subscriber.on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
     } else {
-      subscriber.on_call(domain, id, *static_cast<const CUpti_CallbackData*>(data));
+      const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+      const bool is_exit = call.callbackSite == CUPTI_API_EXIT;
+      subscriber.on_call(domain, id, call);
+      if (is_exit) subscriber.standstill_.observe();
     }
   });
 }

@@ -11,6 +11,7 @@
 #include "cuda/launches.h"
 #include "cuda/pc_sampling.h"
 #include "cuda/replay.h"
+#include "cuda/standstill.h"
 #include "cuda/traced_graphs.h"
 
 namespace gp::cuda {
@@ -36,12 +37,14 @@ class Subscriber {
                                    const void* data);
   void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
+  void unsubscribe_now();
   void finalize_now();
   void report_modules(bool on);
   std::atomic<bool>& is_wanted(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     return wanted_[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id];
   }
 
+  Standstill standstill_;
   std::mutex subscribing_;
   CUpti_SubscriberHandle handle_ = nullptr;
   std::array<std::array<std::atomic<bool>, kMostIds>, std::size(kApiDomains)> wanted_{};

@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "core/host.h"
 #include "opencl/driver.h"
 
 namespace gp::opencl {
@@ -16,11 +17,6 @@ struct Workers {
 
   bool complete() const { return !threads.empty() && threads.size() >= compute_units; }
 };
-
-// The clock that pthread_getcpuclockid gives, for a thread known only by its id.
-inline clockid_t cpu_clock_of(pid_t thread) {
-  return static_cast<clockid_t>(~static_cast<uint32_t>(thread) << 3 | 6);
-}
 
 // Those of the whole device, if this one was split from it. Until an answer has been complete, this
 // waits up to a few seconds for the workers to be free. Throws if the runtime cannot be asked.

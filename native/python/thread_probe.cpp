@@ -9,6 +9,8 @@
 #include "core/host.h"
 #include "python/frames.h"
 
+#include "core/host.h"
+
 namespace gp {
 namespace {
 
@@ -88,11 +90,9 @@ ThreadProbe::ThreadProbe(int32_t thread, bool keeps_file)
 ThreadProbe::~ThreadProbe() { close_entry(file_); }
 
 bool ThreadProbe::may_have_run() {
-  // The id that pthread_getcpuclockid gives, without touching a pthread_t that may be freed.
-  const auto clock = static_cast<clockid_t>(~static_cast<uint32_t>(thread_) << 3 | 6);
   timespec time;
   // gVisor's clocks of threads move only every 10 ms.
-  if (!knows_calls_ || clock_gettime(clock, &time) != 0) return true;
+  if (!knows_calls_ || clock_gettime(cpu_clock_of(thread_), &time) != 0) return true;
   int64_t cpu_ns = time.tv_sec * 1'000'000'000LL + time.tv_nsec;
   return std::exchange(cpu_ns_, cpu_ns) != cpu_ns;
 }

@@ -4,6 +4,7 @@
 #include <cupti.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -80,6 +81,8 @@ size_t used, next_address = size_t{1} << 46;
 using Function = std::pair<std::string, int>;
 std::set<Function> functions;
 
+std::atomic<int> background_calls;
+
 CUresult succeed() { return CUDA_SUCCESS; }
 
 }  // namespace
@@ -89,6 +92,7 @@ extern "C" {
 // What tests set and read.
 int other_subscriber, calls_without_subscription, finalized, room_for_records = 1 << 30;
 int sampler_start_us, local_bytes, attribute_queries, is_blocking, most_blocked, replays_in_waits;
+int calls_while_unsubscribing;
 int blocks = 4, threads = 1024, registers = 64, static_shared = 100, dynamic_shared = 28;
 uint32_t version = CUPTI_API_VERSION;
 CUresult fault;  // What waits return. The records of the kernels waited for are then lost.
@@ -227,6 +231,18 @@ CUresult wait_through(void (*action)()) {
   return reported(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, [&] { return action(), CUDA_SUCCESS; });
 }
 
+// Launches once, and then makes calls on this thread for as long as they are reported.
+void keep_calling() {
+  launch("f");
+  for (; is_subscribed(); ++background_calls) {
+    reported(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, [] {
+      for (volatile int i = 0; i < 5000;) i = i + 1;
+      return CUDA_SUCCESS;
+    });
+  }
+}
+int has_called() { return background_calls > 0; }
+
 // The addresses have no memory behind them.
 CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
   const cuMemAlloc_v2_params arguments{address, size};
@@ -316,6 +332,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* out, CUpti_CallbackFunc callb
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
+  if (int before = background_calls)
+    usleep(20'000), calls_while_unsubscribing = background_calls - before;
   cupti.callback = nullptr;
   cupti.reported.clear();
   cupti.resources.clear();

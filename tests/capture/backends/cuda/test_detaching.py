@@ -71,6 +71,18 @@ def test_autograd_s_graphs_are_those_of_the_thread_that_waits_for_it(driver):
     assert variable(driver, "finalized").value == 1
 
 
+@pytest.mark.parametrize(("version", "detaches"), [(130001, 1), (22, 0)])
+def test_other_threads_stand_still_while_cupti_is_let_go(driver, version, detaches):
+    variable(driver, "version").value = version
+    with gp.Session(backend="cuda"):
+        (thread := threading.Thread(target=driver.keep_calling)).start()
+        while not driver.has_called():
+            thread.join(0.001)
+    thread.join()
+    calls = variable(driver, "calls_while_unsubscribing").value
+    assert (calls, variable(driver, "finalized").value) == (0, detaches)
+
+
 def ends_early(step, finalized):
     """How often CUPTI had been detached while the code still ran."""
     session, is_ready = gp.Session(backend="cuda", duration="200ms"), threading.Event()
