@@ -145,3 +145,11 @@ def test_a_torch_that_is_imported_after_the_listeners_have_gone_is_left_alone(
     assert guard.failure_notes() == []
     AllocatorListener().stop()
     assert ["PyTorch's allocator" in note for note in guard.failure_notes()] == [True]
+
+
+def test_a_file_that_is_only_named_torch_causes_no_note(bare_notebook, tmp_path, monkeypatch):
+    (tmp_path / "torch.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    bare_notebook.run("%load_ext gpuprof_nb\nimport torch")
+    assert bare_notebook["torch"].__file__ == str(tmp_path / "torch.py")
+    assert guard.failure_notes() == []

@@ -36,6 +36,8 @@ class TracedGraphs:
         self._needing.clear()
 
     def _install(self) -> None:
+        if IMPORTED_AS not in sys.modules:  # Some other module has PyTorch's name.
+            return
         cuda = sys.modules["torch"].cuda
         # Nothing tells whether the profiler has traced the graphs that are there already.
         if cuda.is_initialized():
