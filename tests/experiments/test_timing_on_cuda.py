@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from machine import has_nvidia_driver, installed
 from paths import SUPPORT
-from stand_in_processes import built
+from stand_in_processes import built, variable
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture import polling
@@ -30,10 +30,6 @@ def driver(tmp_path_factory, monkeypatch, cuda_headers):
     monkeypatch.setenv("GPUPROF_CUPTI", path)
     monkeypatch.setattr(nvml, "CDLL", lambda _name: ctypes.CDLL(path))
     return ctypes.CDLL(path)
-
-
-def variable(driver, name):
-    return ctypes.c_int.in_dll(driver, name)
 
 
 @pytest.mark.parametrize("cold", [False, True])

@@ -5,6 +5,7 @@ the imports and loaded no collector, which is many times quicker than a new Pyth
 """
 
 import atexit
+import ctypes
 import fcntl
 import gc
 import os
@@ -26,6 +27,11 @@ def run_folder(tmp_path_factory):
     """The one temporary folder that all the processes of this run share."""
     base = tmp_path_factory.getbasetemp()
     return base.parent if {"PYTEST_XDIST_WORKER", INSIDE_OWN_PROCESS} & set(os.environ) else base
+
+
+def variable(library, name):
+    """One of a stand-in's ints, whose `value` a test sets or reads."""
+    return ctypes.c_int.in_dll(library, name)
 
 
 def built(tmp_path_factory, sources, *more_flags):

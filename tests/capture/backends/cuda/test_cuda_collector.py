@@ -6,14 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 from shell import faults, launches
+from stand_in_processes import variable
 
 import gpuprof_nb as gp
 
 pytestmark = pytest.mark.own_process
-
-
-def variable(driver, name):
-    return ctypes.c_int.in_dll(driver, name)
 
 
 def test_kernels_are_demangled_waited_for_and_tied_to_lines(driver, notebook):

@@ -6,7 +6,7 @@ import re
 import pytest
 from machine import has_nvidia_driver, installed
 from paths import DATA, SUPPORT
-from stand_in_processes import built
+from stand_in_processes import built, variable
 
 import gpuprof_nb as gp
 from gpuprof_nb._analysis.kernel_names import kind_of
@@ -43,10 +43,6 @@ def driver(tmp_path_factory, monkeypatch, cuda_headers):
     return driver
 
 
-def setting(driver, name):
-    return ctypes.c_int.in_dll(driver, name)
-
-
 def measured(driver, names, counters=True):
     with gp.Session(backend="cuda", counters=counters) as session:
         for name in names:
@@ -70,7 +66,7 @@ def test_plain_counters_explain_the_users_kernel_and_spare_a_librarys(driver):
     first, second = profile.notes
     assert first.startswith("Counters took 1 pass for each measured launch of a library's kernel.")
     assert second.endswith("passes for each measured launch of a kernel of your own.")
-    assert setting(driver, "profilers").value == 0
+    assert variable(driver, "profilers").value == 0
     assert names_with(measured(driver, names, "memory"), SECTORS) == set()
 
 
@@ -83,7 +79,7 @@ def test_the_collector_and_the_findings_agree_on_whose_a_kernel_is(driver):
 
 
 def test_if_the_further_counters_fail_the_default_ones_are_still_measured(driver):
-    setting(driver, "most_metrics").value = 20
+    variable(driver, "most_metrics").value = 20
     profile = measured(driver, ["one", "two"])
     assert names_with(profile, "memory_throughput") == {"one", "two"}
     assert "bottlenecks apart are missing" in profile.notes[0]
@@ -91,23 +87,23 @@ def test_if_the_further_counters_fail_the_default_ones_are_still_measured(driver
 
 
 def test_a_chip_that_is_newer_than_cupti_is_known_by_its_availability_image(driver):
-    setting(driver, "is_newer_chip").value = 1
+    variable(driver, "is_newer_chip").value = 1
     profile = measured(driver, ["strided"], f"default,{SECTORS}")
     assert names_with(profile, "memory_throughput") == names_with(profile, SECTORS) == {"strided"}
-    assert setting(driver, "contexts").value == 0
+    assert variable(driver, "contexts").value == 0
 
 
 def test_a_newer_chip_with_no_image_says_so_and_keeps_its_other_modes(driver):
-    setting(driver, "is_newer_chip").value, setting(driver, "has_image").value = 1, 0
+    variable(driver, "is_newer_chip").value, variable(driver, "has_image").value = 1, 0
     [device] = [each for each in gp.devices() if each.backend == "cuda"]
     assert device.modes == ("trace", "metrics", "pc")
     assert "newer than this CUPTI" in device.why_not["counters"]
-    assert setting(driver, "contexts").value == 0
+    assert variable(driver, "contexts").value == 0
 
 
 def test_two_binaries_of_one_name_and_shape_are_both_measured(driver):
     with gp.Session(backend="cuda", counters="warps") as session:
-        for setting(driver, "local_bytes").value in (0, 0, 656):
+        for variable(driver, "local_bytes").value in (0, 0, 656):
             driver.launch(b"matmul")
     assert session.profile.kernels["replayed"].sum() == 2
 
@@ -116,14 +112,14 @@ def test_local_bytes_are_the_drivers_and_are_missing_where_they_are_in_doubt(dri
     driver.capture(b"captured earlier")
     launches = [(b"spills", 656), (b"plain", 0), (b"twin", 8), (b"twin", 16)] * 50
     with gp.Session(backend="cuda") as session:
-        for name, setting(driver, "local_bytes").value in launches:
+        for name, variable(driver, "local_bytes").value in launches:
             driver.launch(name)
         driver.replay()
     kernels = session.profile.kernels
     assert set(zip(kernels["name"], kernels["local_bytes"].tolist(), strict=True)) == {
         *(("spills", 656), ("plain", 0), ("twin", None), ("captured earlier", None))
     }
-    assert setting(driver, "attribute_queries").value == 4 * 4
+    assert variable(driver, "attribute_queries").value == 4 * 4
 
 
 def test_the_source_set_counts_accesses_by_instruction_in_one_cell_after_another(driver):

@@ -1,21 +1,17 @@
 """When the windows of `every` take CUPTI and let it go, against stand_ins/cupti.cpp."""
 
-import ctypes
 import sys
 import time
 from types import ModuleType, SimpleNamespace
 
 import pytest
+from stand_in_processes import variable
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture import gate
 from gpuprof_nb._capture.history import sink
 
 pytestmark = pytest.mark.own_process
-
-
-def variable(driver, name):
-    return ctypes.c_int.in_dll(driver, name)
 
 
 def run(driver, until, seconds=20):

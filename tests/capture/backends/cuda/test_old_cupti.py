@@ -1,10 +1,10 @@
 """What CUPTI before 13.5 must be kept from, as it would hang or crash a program's graphs."""
 
-import ctypes
 import sys
 from types import SimpleNamespace
 
 import pytest
+from stand_in_processes import variable
 
 import gpuprof_nb as gp
 
@@ -13,10 +13,6 @@ pytestmark = pytest.mark.own_process
 # As many of the collector's buffers as hold the 200,000 records that CUPTI surely has room for.
 ROOM = 41
 VERSIONS = pytest.mark.parametrize(("version", "is_safe"), [(130001, False), (130500, True)])
-
-
-def variable(driver, name):
-    return ctypes.c_int.in_dll(driver, name)
 
 
 @VERSIONS
