@@ -9,8 +9,6 @@
 #include "core/host.h"
 #include "python/frames.h"
 
-#include "core/host.h"
-
 namespace gp {
 namespace {
 
