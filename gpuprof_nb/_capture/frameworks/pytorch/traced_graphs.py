@@ -4,13 +4,13 @@ It would if the profiler traced the graph, and the graph's last replay was not t
 native/cuda/traced_graphs.h keeps the same account of our own sessions.
 """
 
-import gc
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from functools import wraps
 from typing import Any
 from weakref import WeakValueDictionary
 
+from ..live_objects import instances
 from ..patching import on_removal, once_imported, precede, replace, surround
 from .profiler import IMPORTED_AS, NAME
 
@@ -38,11 +38,9 @@ class TracedGraphs:
     def _install(self) -> None:
         if IMPORTED_AS not in sys.modules:  # Some other module has PyTorch's name.
             return
-        cuda = sys.modules["torch"].cuda
         # Nothing tells whether the profiler has traced the graphs that are there already.
-        if cuda.is_initialized():
-            kinds = (cuda.CUDAGraph, *cuda.CUDAGraph.__subclasses__())
-            found = {id(each): each for each in gc.get_referrers(*kinds) if type(each) in kinds}
+        if sys.modules["torch"].cuda.is_initialized():
+            found = {id(each): each for each in instances("torch.cuda", "CUDAGraph")}
             self._traced.update(found)
             self._needing.update(found)
         surround(IMPORTED_AS, "_prepare_profiler", self._starting, _FEATURE)

@@ -1,6 +1,5 @@
 """CUPTI is detached whenever it can be, but never so that a graph of the program's breaks."""
 
-import ctypes
 import random
 import sys
 import threading
@@ -10,15 +9,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from stand_in_processes import variable
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture.frameworks.pytorch import profiler as torch_profiler
 
 pytestmark = pytest.mark.own_process
-
-
-def variable(driver, name):
-    return ctypes.c_int.in_dll(driver, name)
 
 
 def test_cupti_is_not_detached_under_a_graph_that_may_be_running(driver):
@@ -191,6 +187,7 @@ def torch(driver, monkeypatch):
     profiler = SimpleNamespace(**dict.fromkeys(names, lambda *_: None), profile=profile)
     cuda = SimpleNamespace(CUDAGraph=CUDAGraph, is_initialized=lambda: True)
     monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda, profiler=profiler))
+    monkeypatch.setitem(sys.modules, "torch.cuda", cuda)
     monkeypatch.setitem(sys.modules, torch_profiler.IMPORTED_AS, profiler)
     monkeypatch.setattr(torch_profiler, "reclaim_cupti", lambda _: setattr(is_taken, "value", 0))
     return sys.modules["torch"]
