@@ -1,12 +1,15 @@
 """Keeps Python's garbage collector from walking, again and again, objects that are all in use."""
 
 import gc
+import math
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 OBJECTS_IN_A_SLICE = 50_000
+# Allowances are multiples of a prime, so raised thresholds are few and unlike those people choose.
+_UNIT = 101
 
 
 @contextmanager
@@ -31,19 +34,25 @@ class Allowances:
     """
 
     def __init__(self) -> None:
-        self._usual = self._raised = -1
+        self._usual_of: dict[int, int] = {}
+        """By raised threshold. The user's code may save any of them, and restore it later."""
         self._lock, self._objects = threading.RLock(), dict[int, int]()
 
     def grant(self, objects: int) -> None:
         """To this thread, in place of what it had."""
         with self._lock:
-            if (threshold := gc.get_threshold()[0]) != self._raised:
-                self._usual = threshold
-            self._objects[threading.get_ident()] = objects
+            threshold = gc.get_threshold()[0]
+            usual = self._usual_of.get(threshold, threshold)
+            self._objects[threading.get_ident()] = math.ceil(objects / _UNIT) * _UNIT
             self._objects = {thread: count for thread, count in self._objects.items() if count}
             # A threshold of 0 turns the collector off.
-            self._raised = self._usual and self._usual + sum(self._objects.values())
-            gc.set_threshold(self._raised)
+            raised = usual and usual + sum(self._objects.values())
+            self._usual_of[raised] = usual
+            gc.set_threshold(raised)
+
+    def settle(self) -> None:
+        """In case the user's code has restored a threshold that it saved while it was raised."""
+        self.grant(self._objects.get(threading.get_ident(), 0))
 
     def release(self) -> None:
         """If what this thread leaves would bring on a collection, it collects the young itself."""

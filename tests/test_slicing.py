@@ -8,7 +8,8 @@ import weakref
 
 import pytest
 
-from gpuprof_nb._garbage import collection_paused, own_objects
+import gpuprof_nb as gp
+from gpuprof_nb._garbage import allowances, collection_paused, own_objects
 from gpuprof_nb._slicing import end_slice, own_work, sliced
 
 USUAL = 700, 10, 10
@@ -76,6 +77,38 @@ def test_a_threshold_that_the_code_sets_meanwhile_stays(threshold):
     analyse(rest)
     assert gc.get_threshold()[0] == threshold
     assert bool(seen[-1]) == bool(threshold)
+
+
+@pytest.mark.parametrize("saved_at", [1, 5])
+def test_a_threshold_that_the_code_saves_and_restores_meanwhile_is_as_it_was(saved_at):
+    seen = []
+
+    def rest(_):
+        seen.append(gc.get_threshold())
+        if len(seen) == saved_at:
+            gc.set_threshold(100_000)
+        elif len(seen) == 10:
+            gc.set_threshold(*seen[saved_at - 1])
+
+    analyse(rest)
+    assert gc.get_threshold()[0] == USUAL[0]
+
+
+def test_a_sessions_end_puts_right_a_threshold_that_was_restored_after_our_work():
+    with gp.Session(backend="opencl"):
+        with own_work():
+            saved = gc.get_threshold()
+        gc.set_threshold(*saved)
+    assert gc.get_threshold()[0] == USUAL[0]
+
+
+def test_a_round_threshold_of_the_codes_is_not_taken_for_one_of_ours():
+    for objects in range(1, 10_000):
+        allowances.grant(objects)
+    for threshold in (1000, 2000, 5000, 10_000):
+        gc.set_threshold(threshold)
+        allowances.grant(0)
+        assert gc.get_threshold()[0] == threshold
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -12,6 +12,7 @@ from dataclasses import replace
 from enum import Enum
 from typing import TYPE_CHECKING
 
+from gpuprof_nb._garbage import allowances
 from gpuprof_nb._model import TABLES, ProfileData, ProfilerError
 from gpuprof_nb._model.live import LiveSource
 from gpuprof_nb._slicing import is_sliced
@@ -425,6 +426,7 @@ class BaseSession(Block):
         if not running:
             task_ranges.unhook()
         self._unhook()
+        allowances.settle()
         compilations.forget(self._id)
         if self._watch:
             self._watch.end()
