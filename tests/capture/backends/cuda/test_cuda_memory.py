@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 from paths import SUPPORT
-from stand_in_processes import built
+from stand_in_processes import built, variable
 
 from gpuprof_nb._analysis.memory import Memory
 
@@ -96,7 +96,7 @@ def linear(): driver.launch(b"matmul")
 
 
 def fail_with(notebook, error):
-    notebook["fault"] = ctypes.c_int.in_dll(notebook["driver"], "fault")
+    notebook["fault"] = variable(notebook["driver"], "fault")
     notebook.run(FORWARD)
     return f"fault.value = {error}"
 
@@ -202,7 +202,7 @@ def test_the_async_allocators_blocks_are_pytorchs_and_count_once(pytorch):
 
 @ASYNC
 def test_what_the_async_allocator_gives_a_capture_has_a_note(pytorch):
-    ctypes.c_int.in_dll(ctypes.CDLL(None), "capture_status").value = 1
+    variable(ctypes.CDLL(None), "capture_status").value = 1
     profile = pytorch.profile("a = make(3)", "--memory")
     assert "PyTorch" not in profile.allocations["allocator"]
     assert "while a CUDA graph is captured" in profile.report()

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 from paths import SUPPORT
 from shell import Notebook, launches, names
-from stand_in_processes import built, run_apart
+from stand_in_processes import built, run_apart, variable
 
 import gpuprof_nb as gp
 
@@ -78,7 +78,7 @@ def test_work_is_waited_for_and_tied_to_its_lines_and_sessions(loader):
                 pass
             os._exit(not any("forked" in note for note in forked.profile.notes))
         assert os.waitpid(child, 0)[1] == 0
-        ctypes.c_int.in_dll(gpu, "untimed").value = 1
+        variable(gpu, "untimed").value = 1
         gpu.launch(b"lost", 0)
     assert (names(outer.profile), names(inner.profile)) == (["a", "b"], ["b"])
     assert (outer.profile.dropped, inner.profile.dropped) == (1, 0)
@@ -123,7 +123,7 @@ def test_a_destroyed_queue_keeps_its_work_and_is_never_waited_for(loader):
 @on_stand_in
 def test_a_stop_while_another_thread_waits_leaves_later_sessions_able_to_trace(loader):
     gpu = ctypes.CDLL(str(loader))
-    ctypes.c_int.in_dll(gpu, "in_a_call").value = 1
+    variable(gpu, "in_a_call").value = 1
     for _ in range(2):
         with gp.Session() as session:
             gpu.launch(b"f", 0)
@@ -160,10 +160,10 @@ def test_loading_pti_keeps_the_sycl_subscriber_and_an_unknown_version_is_refused
     getenv = ctypes.CDLL(None).getenv
     getenv.restype = ctypes.c_char_p
     newer = ctypes.CDLL(str(loader))
-    ctypes.c_int.in_dll(newer, "major_version").value = 2
+    variable(newer, "major_version").value = 2
     with pytest.raises(gp.ProfilerError, match=r"is PTI 2\.0"):
         gp.Session(backend="level_zero").start()
-    ctypes.c_int.in_dll(newer, "major_version").value = 1
+    variable(newer, "major_version").value = 1
     os.environ["GPUPROF_PTI"] = str(copy)
     os.environ["XPTI_SUBSCRIBERS"] = "libgpuprof.so"
     assert [d.modes for d in gp.devices() if d.backend == "level_zero"] == [("trace",)] * 2

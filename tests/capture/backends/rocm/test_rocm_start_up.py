@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from rocm_machine import SDK, on_stand_in, session
+from stand_in_processes import variable
 
 import gpuprof_nb as gp
 from gpuprof_nb._capture import backends, native
@@ -93,7 +94,7 @@ def test_hip_still_runs_when_its_sdk_is_unusable(machine, fault, words):
     if fault == "broken":
         (bundle / SDK).write_text("?")
     if fault == "old":
-        ctypes.c_int.in_dll(ctypes.CDLL(str(bundle / SDK)), "version").value = 600
+        variable(ctypes.CDLL(str(bundle / SDK)), "version").value = 600
     sys.path.append(str(machine.folder / "site"))
     machine.load_extension()
     machine.import_hip(bundle).launch(b"f", 0, 0, 64)
