@@ -3,28 +3,21 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
 #include "core/host.h"
 #include "core/hot.h"
 #include "core/lifetimes.h"
 #include "core/records.h"
 #include "core/text.h"
+#include "core/waiting.h"
 #include "cuda/faults.h"
 #include "cuda/libraries.h"
 
 namespace gp::cuda {
 namespace {
 
-// Bounded, because a running kernel may be waiting for the very launch that is held back.
-template <class Condition>
-void wait_until(Condition condition, int64_t seconds) {
-  if (condition()) return;
-  for (int64_t deadline = now() + seconds * 1'000'000'000; !condition() && now() < deadline;) {
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
-  }
-}
+// Each wait here is bounded, as a running kernel may be waiting for the launch that is held back.
+constexpr int64_t kSecondNs = 1'000'000'000;
 
 // PyTorch names these threads, which launch only while the caller of backward() waits for them.
 bool is_autograd_thread() {
@@ -83,11 +76,11 @@ GP_HOT void Launches::enter(CUcontext context, bool has_hold) {
   Caller& caller = per_thread<Caller>();
   caller.in_round = round_.load(std::memory_order_relaxed);
   if (holds_ > 0 && !has_hold) {
-    const int64_t deadline = now() + (holds_ < kAsLongAsItTakes ? 1 : 60) * 1'000'000'000LL;
+    const int64_t deadline = now() + (holds_ < kAsLongAsItTakes ? 1 : 60) * kSecondNs;
     do {
       caller.in_round = 0;
-      wait_until([&] { return holds_ < kAsLongAsItTakes; }, 60);
-      wait_until([&] { return holds_ == 0; }, 1);
+      wait_until([&] { return holds_ < kAsLongAsItTakes; }, 60 * kSecondNs);
+      wait_until([&] { return holds_ == 0; }, kSecondNs);
       caller.in_round = round_.load();
     } while (holds_ > 0 && now() < deadline);
   }
@@ -160,7 +153,7 @@ void Launches::synchronize() {
 Launches::Hold::Hold(Launches& launches, int kind, int64_t seconds_for_calls)
     : launches_(launches), kind_(kind) {
   launches.holds_ += kind;
-  wait_until([&] { return !launches.any_in_flight(); }, seconds_for_calls);
+  wait_until([&] { return !launches.any_in_flight(); }, seconds_for_calls * kSecondNs);
 }
 
 }  // namespace gp::cuda

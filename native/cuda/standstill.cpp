@@ -1,9 +1,9 @@
 #include "cuda/standstill.h"
 
 #include <chrono>
-#include <thread>
 
 #include "core/host.h"
+#include "core/waiting.h"
 #include "python/thread_probe.h"
 
 namespace gp::cuda {
@@ -18,17 +18,17 @@ constexpr std::chrono::seconds kLongestStop(2), kLongestWait(1);
 void let_run(const std::vector<int32_t>& threads) {
   std::vector<int64_t> since_ns;
   for (int32_t thread : threads) since_ns.push_back(clock_ns(cpu_clock_of(thread)));
-  const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
-  for (size_t i = 0; i < threads.size() && std::chrono::steady_clock::now() < deadline;) {
-    if (ThreadProbe(threads[i], false).state() != GP_RUNNING ||
-        clock_ns(cpu_clock_of(threads[i])) - since_ns[i] > kRunNs) {
-      ++i;
-    } else {
-      // One that was blocked may have been waiting for this one.
-      i = 0;
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
+  // All are asked each time, as one that was blocked may have been waiting for another.
+  auto have_run = [&] {
+    for (size_t i = 0; i < threads.size(); ++i) {
+      if (ThreadProbe(threads[i], false).state() == GP_RUNNING &&
+          clock_ns(cpu_clock_of(threads[i])) - since_ns[i] <= kRunNs) {
+        return false;
+      }
     }
-  }
+    return true;
+  };
+  wait_until(have_run, std::chrono::nanoseconds(kLongestWait).count());
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "core/host.h"
 #include "core/lifetimes.h"
 #include "core/records.h"
+#include "core/waiting.h"
 #include "opencl/sampling.h"
 
 namespace gp::opencl {
@@ -183,17 +184,18 @@ bool awaits_user(const Driver& driver, WaitList waits) {
 // in a backlog yet. The wait is bounded, as a blocking call may be waiting for the user's code.
 void await_enqueues() {
   std::set<std::pair<const Backlog*, uint64_t>> awaited;
-  const int64_t deadline = now() + kTimeoutWithUserEventsNs;
-  for (bool first = true;; first = false) {
+  bool first = true;
+  auto have_returned = [&] {
     bool waiting = false;
     per_process<Backlogs>().each([&](const Backlog& backlog) {
       uint64_t call = backlog.enqueuing;
       if (call && first) awaited.emplace(&backlog, call);
       waiting |= awaited.count({&backlog, call}) != 0;
     });
-    if (!waiting || now() > deadline) return;
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
-  }
+    first = false;
+    return !waiting;
+  };
+  wait_until(have_returned, kTimeoutWithUserEventsNs);
 }
 
 }  // namespace
