@@ -14,5 +14,8 @@ def instances(module: str, *classes: str) -> list[Any]:
     if not kinds:
         return []
     # No Python runs while all objects are held, as another thread could then not finish a tuple.
-    objects, again = tee(chain.from_iterable(starmap(gc.get_objects, [()])))
-    return list(compress(objects, map({*map(id, kinds)}.__contains__, map(id, map(type, again)))))
+    listings = tee(starmap(gc.get_objects, [()]), 3)
+    objects, again = map(chain.from_iterable, listings[:2])
+    found = compress(objects, map({*map(id, kinds)}.__contains__, map(id, map(type, again))))
+    # The listing has these iterators too, and that cycle would keep the user's objects alive.
+    return list(chain(found, filter(None, map(list.clear, listings[2]))))
