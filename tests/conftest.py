@@ -47,8 +47,11 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not has_nvidia_driver():
-        pytest.skip("needs an NVIDIA GPU, and there is no driver")
+    if item.get_closest_marker("gpu"):
+        if not has_nvidia_driver():
+            pytest.skip("needs an NVIDIA GPU, and there is no driver")
+        # JAX would take three quarters of the GPU that the tests share.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     workers = getattr(item.config, "workerinput", {}).get("workercount", 1)
     if item.get_closest_marker("alone") and workers > 1:
         pytest.skip("needs the GPU to itself, so run pytest -m alone without -n")

@@ -101,7 +101,7 @@ def test_triton_cupy_and_numba_kernels(late_notebook, numba_cuda):
         assert late_notebook["x"][0].item() == total
 
 
-@pytest.mark.own_process(XLA_PYTHON_CLIENT_PREALLOCATE="false")
+@pytest.mark.own_process
 def test_jax_kernels(bare_notebook):
     pytest.importorskip("jax")
     bare_notebook.run("""

@@ -30,8 +30,7 @@ def test_cupys_arrays_agree_with_its_pool(notebook):
     assert rows["kept"]["freed_bytes"] == before - pool.used_bytes()
 
 
-def test_jaxs_arrays_agree_with_its_statistics(notebook, monkeypatch):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+def test_jaxs_arrays_agree_with_its_statistics(notebook):
     [device, *_] = pytest.importorskip("jax").devices("gpu")
     notebook.run("import jax.numpy as jnp\nkept = [jnp.ones(2**20).block_until_ready()]")
     row, before = by_name(gp.memory())["kept"], device.memory_stats()["bytes_in_use"]

@@ -12,7 +12,7 @@ from gpuprof_nb._capture.history import sink
 
 pytestmark = [
     pytest.mark.gpu,
-    pytest.mark.own_process(XLA_PYTHON_CLIENT_PREALLOCATE="false"),
+    pytest.mark.own_process,
     pytest.mark.timeout(120, method="thread"),
 ]
 DEVICE, CAPTURES = "cuda", 6

@@ -19,7 +19,7 @@ import gpuprof_nb as gp
 # The thread method ends a process that hangs inside a driver.
 pytestmark = [
     pytest.mark.gpu,
-    pytest.mark.own_process(XLA_PYTHON_CLIENT_PREALLOCATE="false"),
+    pytest.mark.own_process,
     pytest.mark.timeout(150, method="thread"),
 ]
 

@@ -64,8 +64,7 @@ def test_cupy():
     assert (row["limit"], row["kernels"], row["peak_bytes"]) == ("device", 1, x.nbytes)
 
 
-def test_jax_s_work_is_waited_for(notebook, monkeypatch):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+def test_jax_s_work_is_waited_for(notebook):
     jax = pytest.importorskip("jax")
     notebook["x"] = jax.device_put(np.ones(1 << 26, np.float32))
     notebook["f"] = jax.jit(lambda x: x * 2 + 1)
