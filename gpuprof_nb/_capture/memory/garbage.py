@@ -4,6 +4,7 @@ import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from types import ModuleType
 
 import numpy as np
 
@@ -31,6 +32,9 @@ def unreachable() -> list[object]:
 
 def _unreachable_of(objects: list[object]) -> list[object]:
     """An object is alive if it has references that no object explains, or if a live one has it."""
+    # Modules count as alive. Before Python 3.12.6, asking _asyncio for its referents frees some
+    # twice, and the next collection then never ends (gh-122695).
+    objects[:] = [each for each in objects if type(each) is not ModuleType]
     objects.sort(key=id)
     ids = _ids(objects)
 

@@ -2,6 +2,8 @@
 
 import gc
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from textwrap import dedent
 
@@ -226,6 +228,13 @@ def test_outputs_and_a_stored_traceback_in_a_real_kernel():
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)
+
+
+def test_a_process_that_has_awaited_can_still_collect_garbage_afterwards(importable):
+    """Every kernel has awaited. Only Python 3.12.0 to 3.12.5 can fail this."""
+    awaits = "import asyncio, gpuprof_nb as gp\nasyncio.run(asyncio.sleep(0.001))"
+    script = f"{awaits}{SETUP}kept = buffer(8)\ngp.memory()\ngc.collect()"
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
 
 
 def test_memory_that_returns_to_pyopencls_pool_is_its_cache(notebook, work):
