@@ -39,6 +39,8 @@ class Pool(NamedTuple):
     """Of `used`, since the process began or the user reset it."""
     retries: int | None = None
     """Likewise, how often it emptied its cache to meet a request."""
+    limit: int | None = None
+    """The most that it may reserve, if its errors do not say."""
 
 
 Links = Callable[[Any], Iterable[Link]]

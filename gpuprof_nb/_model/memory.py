@@ -22,3 +22,8 @@ AS_IT_IS, AUTOCAST, CHECKPOINTING, LEAN_OPTIMISER = (
     "adafactor",
 )
 """The variants of a step whose memory is predicted."""
+
+
+def asks_driver(allocator: str) -> bool:
+    """What does so has no pool, and competes with every one."""
+    return allocator not in (*POOLED, OPENCL)

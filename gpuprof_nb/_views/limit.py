@@ -59,6 +59,7 @@ _SHORTAGES = {
     "fragmentation": "what is free is in small pieces",
     "full_cache": "a cache holds what is free",
     "outside_pools": "the pools leave no room for a library",
+    "held_by_others": "other processes or libraries hold most of the device",
     "garbage": "garbage from earlier code fills it",
     "no_holder": "earlier code left it full",
 }

@@ -44,6 +44,14 @@ def test_a_sweep_attaches_once_and_leaves_nothing_behind(driver, cold):
     assert not any("GPU 0" in note for note in timing.notes)
 
 
+@pytest.mark.parametrize("has_context", [False, True])
+def test_an_error_with_no_figures_and_no_pool_gets_nvmls(driver, notebook, has_context):
+    variable(driver, "has_context").value, variable(driver, "used_gib").value = has_context, 79
+    notebook.attempt("%%gpuprofile -o failed\nraise RuntimeError('CUDA error: out of memory')")
+    [row], [finding] = notebook["failed"].failed_allocations.rows(), notebook["failed"].findings()
+    assert (row["free"], row["capacity"], finding.cause) == (2**30, 80 * 2**30, "held_by_others")
+
+
 def test_throttling_and_other_processes_are_noted(driver):
     variable(driver, "processes").value, variable(driver, "clock_events").value = 3, 1
     notes = " ".join(gp.timeit(lambda: driver.launch(b"f")).notes)

@@ -137,6 +137,10 @@ class Backend:
         """The bytes of a device's memory, where `gauges` does not tell."""
         return None
 
+    def free_memory(self) -> dict[int, tuple[int, int]]:
+        """The free and total bytes of each device in use, or of all if none could be opened."""
+        return {}
+
     def call_names(self) -> list[str]:
         """The functions that `--calls` may name."""
         return list(native.ask(self.name, "calls"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gpuprof_nb._model import TABLES, Table
-from gpuprof_nb._model.memory import JAX, MOST_HOLDERS, OPENCL, POOLED, TORCH
+from gpuprof_nb._model.memory import JAX, MOST_HOLDERS, TORCH
 from ..device_memory import Pool
 from ..frameworks.cupy.allocations import PoolListener
 from ..frameworks.pytorch.allocators import AllocatorListener
@@ -15,9 +15,9 @@ from ..origin import Origin
 from .fit import Fit
 from .garbage import collector_off
 from .readers import Readers, place_of
+from .refusal import refusal_table
 
 if TYPE_CHECKING:
-    from .oom_errors import FailedAllocation
     from .shares import Shares
 
 _NO_JAX_BLOCKS = (
@@ -66,7 +66,7 @@ class MemoryWatch:
 
             failure = failed_allocation_in(error, origin)
         if failure:
-            self.tables["refusals"] = TABLES["refusals"].of_rows([_failure_row(failure, time_ns)])
+            self.tables["refusals"] = refusal_table(failure, time_ns)
         elif not self._records_blocks:
             return
         shares = self._find_holders(error, with_garbage=bool(failure))
@@ -108,28 +108,6 @@ class MemoryWatch:
                 [(*places[each.device], *each[1:], *held) for each, held in shares.blocks.items()]
             )
         return shares
-
-
-def _failure_row(failure: "FailedAllocation", time_ns: int) -> tuple[object, ...]:
-    """An error that names no device is put on the fullest."""
-    readers, figures = Readers(), failure.figures
-    asked_driver = failure.allocator not in (*POOLED, OPENCL)
-    owners = POOLED if asked_driver else (failure.allocator,)
-    pools = [pool for pool in readers.pools() if pool.owner in owners]
-    fullest = max(pools, key=lambda pool: pool.used, default=None)
-    place = place_of(failure.device or (fullest.device if fullest else failure.allocator.lower()))
-    if asked_driver and fullest:
-        # Its error has no figures, but the traceback still holds what the failed code held.
-        there = [pool for pool in pools if place_of(pool.device) == place]
-        figures = {
-            "used": sum(pool.used for pool in there),
-            "reserved": sum(pool.reserved for pool in there),
-        }
-        if capacity := max(map(readers.device_capacity, there)):
-            free = capacity - max(map(readers.device_used, there))
-            figures |= {"capacity": capacity, "free": free}
-    head = time_ns, failure.line, failure.place, failure.allocator, *place
-    return *head, *map(figures.get, [*TABLES["refusals"].columns][len(head) :])
 
 
 def _peak_since(before: Pool, now: Pool) -> int | None:

@@ -5,7 +5,7 @@
 
 extern "C" {
 
-int retained, fills, processes = 1, clock_events, nvml_starts;
+int retained, fills, processes = 1, used_gib = 5, clock_events, nvml_starts;
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* out, CUdevice) {
   return ++retained, *out = context, CUDA_SUCCESS;
@@ -49,7 +49,7 @@ nvmlReturn_t nvmlDeviceGetPowerManagementDefaultLimit(nvmlDevice_t, unsigned* ou
   return *out = 700000, NVML_SUCCESS;
 }
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t, nvmlMemory_t* out) {
-  return out->total = 80ULL << 30, out->used = 5ULL << 30, NVML_SUCCESS;
+  return out->total = 80ULL << 30, out->used = (1ULL << 30) * used_gib, NVML_SUCCESS;
 }
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t, nvmlUtilization_t* out) {
   return out->gpu = 30, out->memory = 1, NVML_SUCCESS;

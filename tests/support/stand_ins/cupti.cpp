@@ -272,7 +272,10 @@ CUresult cuCtxGetCurrent(CUcontext*) {
 }
 CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext*) { return CUDA_SUCCESS; }
-CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned*, int* on) { return *on = 1, CUDA_SUCCESS; }
+int has_context = 1;
+CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned*, int* on) {
+  return *on = has_context, CUDA_SUCCESS;
+}
 CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
 CUresult cuDriverGetVersion(int* out) { return *out = 13000, CUDA_SUCCESS; }
 CUresult cuDeviceGetCount(int* out) { return *out = 1, CUDA_SUCCESS; }

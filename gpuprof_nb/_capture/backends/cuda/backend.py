@@ -145,6 +145,12 @@ class Cuda(Backend):
             return {n: partial(gpm.read, bus) for n, bus in native.ask(self.name, "buses")}
         return {}
 
+    def free_memory(self) -> dict[int, tuple[int, int]]:
+        with suppress(ProfilerError, OSError):
+            indices = self._active() or range(driver.device_count())
+            return {n: sizes for n in indices if (sizes := nvml.free_memory(driver.bus_of(n)))}
+        return {}
+
     def libraries(self) -> list[str]:
         return [path] if (path := native.ask(self.name, "cupti")) else []
 

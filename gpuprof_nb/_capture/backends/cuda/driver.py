@@ -2,7 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from ctypes import CDLL, byref, c_char_p, c_int, c_size_t, c_ubyte, c_uint64, c_void_p
+from ctypes import (
+    CDLL,
+    byref,
+    c_char_p,
+    c_int,
+    c_size_t,
+    c_ubyte,
+    c_uint64,
+    c_void_p,
+    create_string_buffer,
+)
 from functools import cache
 
 from gpuprof_nb._model import ProfilerError
@@ -27,6 +37,19 @@ def device_handle(index: int) -> c_int:
     handle = c_int()
     call("cuDeviceGet", byref(handle), index)
     return handle
+
+
+def device_count() -> int:
+    """It fails until the program has started the driver."""
+    count = c_int()
+    call("cuDeviceGetCount", byref(count))
+    return count.value
+
+
+def bus_of(index: int) -> str:
+    bus = create_string_buffer(32)
+    call("cuDeviceGetPCIBusId", bus, len(bus), device_handle(index))
+    return bus.value.decode()
 
 
 def primary_context(index: int) -> c_void_p:

@@ -28,17 +28,23 @@ def read(bus: str) -> Reading:
     device, fixed = _unchanging(_library(), bus)
     if device is None:
         return Reading()
-    memory, others = _Memory(), _other_processes(device)
-    has_memory = call("nvmlDeviceGetMemoryInfo", device, byref(memory)) == SUCCESS
+    memory, others = _memory(device), _other_processes(device)
     return fixed._replace(
         throttles=_throttles(device),
         sm_clock=_number("nvmlDeviceGetClockInfo", device, _SM_CLOCK, scale=1e6),
         power_limit=_number("nvmlDeviceGetEnforcedPowerLimit", device, scale=1e-3),
-        memory_used=memory.used if has_memory else None,
-        memory_capacity=memory.total if has_memory else None,
+        memory_used=memory.used if memory else None,
+        memory_capacity=memory.total if memory else None,
         other_processes=others,
         others_share=_others_share(device) if others else None,
     )
+
+
+def free_memory(bus: str) -> tuple[int, int] | None:
+    """The free and total bytes. CUDA would need a context to tell, and a full GPU refuses one."""
+    device = device_at(bus)
+    memory = None if device is None else _memory(device)
+    return (memory.total - memory.used, memory.total) if memory else None
 
 
 @cache
@@ -77,6 +83,11 @@ def call(name: str, *arguments: object) -> int:
 def _number(name: str, *arguments: object, scale: float) -> int | None:
     value = c_uint()
     return round(value.value * scale) if call(name, *arguments, byref(value)) == SUCCESS else None
+
+
+def _memory(device: c_void_p) -> _Memory | None:
+    memory = _Memory()
+    return memory if call("nvmlDeviceGetMemoryInfo", device, byref(memory)) == SUCCESS else None
 
 
 def _throttles(device: c_void_p) -> str:

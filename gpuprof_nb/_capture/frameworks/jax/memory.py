@@ -21,8 +21,8 @@ class JaxMemory(MemoryReader):
             for device in client.local_devices():
                 if stats := device.memory_stats():
                     used, peak = stats["bytes_in_use"], stats.get("peak_bytes_in_use")
-                    reserved = stats.get("pool_bytes", used)
-                    yield Pool(self.name, str(device), used, reserved, peak=peak)
+                    reserved, limit = stats.get("pool_bytes", used), stats.get("bytes_limit")
+                    yield Pool(self.name, str(device), used, reserved, peak=peak, limit=limit)
 
 
 def _shards(array: Any) -> Iterator[Link]:

@@ -1,13 +1,10 @@
-"""Why a request for memory was refused: garbage, growth, fragmentation, or size."""
+"""The finding for a refused request, and what to do about each of its causes."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from gpuprof_nb._analysis.changes import Change, Framework, Library, change_for, declare
-from gpuprof_nb._analysis.memory import Memory
-from gpuprof_nb._analysis.memory.growth import Growth
-from gpuprof_nb._analysis.memory.levels import rows_on
-from gpuprof_nb._analysis.memory_fit import SPARE, caveats, fit_of, largest_batch, variant_name
+from gpuprof_nb._analysis.changes import Change, Framework, Library, declare
+from gpuprof_nb._analysis.memory_fit import SPARE, caveats, largest_batch, variant_name
 from gpuprof_nb._analysis.steps import Steps
 from gpuprof_nb._analysis.wording import Figures, Wording, sentences
 from gpuprof_nb._model import Source
@@ -19,30 +16,26 @@ from gpuprof_nb._model.memory import (
     GARBAGE,
     GRAPH,
     JAX,
-    MODEL_ROLES,
-    MOST_HOLDERS,
-    OPENCL,
-    POOLED,
     TORCH,
     TRACEBACK,
+    asks_driver,
 )
 from gpuprof_nb._model.units import in_bytes
 from ...evidence import Evidence
 from ...location import moment
 from ...program import Program
-from ...rule import LOOP, Result, Rule, Stage
-from .use import DEFRAGMENT, defragmenting, grew, growth_advice, growth_figures
+from ...rule import Result, Rule, Stage
+from .shortage import NOTABLE, Shortage
+from .use import DEFRAGMENT, grew, growth_advice
 
-# Shares of the memory in use: that which makes a cause, and that which is worth naming.
-_CAUSE, _NOTABLE = 0.25, 0.1
 _NAMED_HOLDERS = 3
-_OWNERS = {TORCH: Framework.TORCH, CUPY: Framework.CUPY, JAX: Framework.JAX}
 _ACTIONS = {
     "one_request": "make that array smaller",
     "growth": "stop keeping each step's tensors",
     "fragmentation": "keep the sizes the same",
     "full_cache": "empty the cache first",
     "outside_pools": "leave room outside the pools",
+    "held_by_others": "free what other processes hold",
     "garbage": "run gc.collect()",
     "no_holder": "free what earlier code left",
 }
@@ -55,10 +48,14 @@ _CAPS = {
     CUPY: "the pool's set_limit",
     JAX: "XLA_PYTHON_CLIENT_MEM_FRACTION",
 }
+_OTHERS = (
+    "nvidia-smi or amd-smi lists them. Shut down the kernels of notebooks that you are not using, "
+    "or choose another GPU. If it lists this process alone, look for a library with an "
+    "allocator of its own, as TensorFlow has."
+)
 _PINNED = "The error is the same if it was pinned memory on the host that ran out."
 _Row = dict[str, Any]
 
-declare("collect_garbage", Framework.OTHER, "Collect it first.", "import gc\ngc.collect()")
 declare(
     "checkpoint_layers",
     Framework.OTHER,
@@ -80,7 +77,7 @@ class OutOfMemory(Rule, stage=Stage.FAILURE, order=10):
     def find(self, evidence: Evidence) -> Iterator[Result]:
         profile = evidence.memory.profile
         for row in profile.failed_allocations.rows()[-1:]:
-            failure = _FailedAllocation(evidence.memory, row)
+            failure = Shortage(evidence.memory, row)
             is_late = _follows(profile.source, evidence.steps, row["line"])
             cause, figures, change = failure.cause(evidence.growth, is_late=is_late)
             if _smaller(figures) and any(e["variant"] == CHECKPOINTING for e in _that_fit(figures)):
@@ -125,125 +122,10 @@ def _follows(source: Source, steps: Steps, line: int) -> bool:
     return bool(source.text(line) and line > last and depths[0] == min(depths))
 
 
-class _FailedAllocation:
-    def __init__(self, memory: Memory, row: _Row) -> None:
-        self._memory, self._row = memory, row
-        pools = rows_on(memory.profile.pools, (row["backend"], row["device"])).rows()
-        self._asked_driver = _asks_driver(row["allocator"])
-        self._pools = [
-            each for each in pools if self._asked_driver or each["allocator"] == row["allocator"]
-        ]
-        used, before = (sum(each[name] for each in self._pools) for name in ("used", "before"))
-        self._grown = used - before
-        self._used = row["used"] if row["used"] is not None else used
-        self._fit = fit_of(memory)
-        # The variables of the failed call are often only other names for the notebook's own.
-        self._holders = sorted(
-            memory.profile.holders.rows(),
-            key=lambda each: (-_size(each), each["name"] == FAILED_CALL),
-        )
-
-    def figures(self) -> Figures:
-        row, others = self._row, 0
-        if None not in (row["capacity"], row["free"], row["reserved"]):
-            others = row["capacity"] - row["free"] - row["reserved"]
-        kept = ("name", "path", "holds", "freed_bytes", "to_free")
-        return {
-            "allocator": row["allocator"],
-            "place": row["place"],
-            **{f"{name}_bytes": row[name] for name in ("requested", "limit", "capacity")},
-            "used_bytes": self._used,
-            "others_bytes": others if others and others >= row["capacity"] * _NOTABLE else None,
-            "holders": [
-                {name: each[name] for name in kept} | {"bytes": _size(each)}
-                for each in self._holders
-                if _size(each) >= self._used * _NOTABLE / 10
-            ],
-            "has_allocations": bool(self._memory.devices),
-        }
-
-    def cause(self, growth: Growth | None, *, is_late: bool) -> tuple[str, Figures, Change | None]:
-        row, used = self._row, self._used
-        requested, most = row["requested"] or 0, row["limit"] or row["capacity"]
-        fit = self._fit
-        is_too_large = bool(
-            fit and fit.variants and fit.available and fit.variants[0].peak() > fit.available
-        )
-        if requested > (most or used or requested) and not is_too_large:
-            return "one_request", {}, None
-        if not (is_too_large and fit and fit.is_dry_run) and (leftover := self._leftover()):
-            return leftover
-        cached, pieces = (row["reserved"] or used) - used, {}
-        room = min(filter(_is_known, [row["free"], most and most - used - cached]), default=0)
-        if requested and cached + room >= requested and cached >= (used + cached) * _NOTABLE:
-            pieces = {"fragmented_bytes": cached}
-        if self._asked_driver and cached >= max((most or used + cached) * _NOTABLE, room, 1):
-            owner = max(self._pools, key=lambda each: each["reserved"] - each["used"])["allocator"]
-            change = change_for("empty_cache", _OWNERS[owner])
-            return "full_cache", {"cached_bytes": cached, "cached_by": owner}, change
-        if not is_late and growth and growth.bytes >= used * _CAUSE:
-            return "growth", growth_figures(self._memory, growth) | pieces, None
-        if not is_late and (grown := next(filter(self._has_grown, self._holders), None)):
-            figures = {"grown_bytes": self._grown, "holder": grown["path"], "holds": grown["holds"]}
-            figures |= {"held_bytes": _size(grown), "entries": grown["entries"]}
-            return "growth", figures | pieces, None
-        if pieces and not is_too_large:
-            return "fragmentation", pieces, defragmenting(is_torchs=row["allocator"] == TORCH)
-        return "outside_pools" if self._asked_driver else "size", self._predictions(), None
-
-    def _predictions(self) -> Figures:
-        if not (fit := self._fit):
-            return {}
-        figures = {"batch": fit.batch, "available_bytes": fit.available, "predictions": fit.rows()}
-        return figures | {"not_predicted": fit.missing, "assumes_adam": fit.assumes_adam}
-
-    def _leftover(self) -> tuple[str, Figures, Change | None] | None:
-        """Memory that the code which failed had no use for."""
-        profile, used = self._memory.profile, self._used
-        collect = change_for("collect_garbage", Framework.OTHER)
-        garbage = sum(each["freed_bytes"] for each in self._holders if each["name"] == GARBAGE)
-        if garbage and garbage >= max(used * _NOTABLE, self._row["requested"] or 0):
-            return "garbage", {"garbage_bytes": garbage}, collect
-        # Only so many holders are kept, so their sum is a bound only if they are fewer.
-        if self._row["allocator"] != TORCH or len(self._holders) >= MOST_HOLDERS:
-            return None
-        held = profile.held_blocks["bytes"].sum() or sum(each["bytes"] for each in self._holders)
-        unheld = min(used - int(held), sum(each["before"] for each in self._pools))
-        if 2 * unheld <= used:
-            return None
-        # The table of errors came with the search for garbage.
-        searched = bool(len(profile.errors))
-        figures = {"unheld_bytes": unheld, "garbage_was_searched": searched}
-        return "no_holder", figures, None if searched else collect
-
-    def _has_grown(self, holder: _Row) -> bool:
-        return bool(
-            holder["entries"] >= LOOP
-            and _size(holder) >= self._used * _CAUSE
-            and 2 * self._grown >= _size(holder)
-            and not holder["holds"].startswith(MODEL_ROLES)
-        )
-
-
-def _asks_driver(allocator: str) -> bool:
-    """What does so competes with every pool."""
-    return allocator not in (*POOLED, OPENCL)
-
-
-def _size(holder: _Row) -> int:
-    """What it alone holds, unless it shares nearly all, as a model does with its optimiser."""
-    is_own = holder["freed_bytes"] >= holder["bytes"] * _NOTABLE
-    return int(holder["freed_bytes" if is_own else "bytes"])
-
-
-def _is_known(size: int | None) -> bool:
-    return size is not None
-
-
 def _request(figures: Figures) -> str:
     requested, used, limit = (figures[f"{name}_bytes"] for name in ("requested", "used", "limit"))
     size = "A request" if requested is None else f"A request for {in_bytes(requested)}"
-    if _asks_driver(figures["allocator"]):
+    if asks_driver(figures["allocator"]):
         size += f" by {figures['allocator']}"
     where = f" in {figures['place']}" if figures["place"] else ""
     state = f", with {in_bytes(used)} in use" if used else ""
@@ -308,11 +190,15 @@ def _of_cause(result: Result) -> tuple[str, str]:
             return sentences(shown, pieces), growth_advice(figures)
         case "fragmentation":
             return pieces, sentences(DEFRAGMENT, result.advice)
-        case "outside_pools":
-            pinned = _PINNED if figures["allocator"] in (CUDA, "HIP") else ""
-            unsized = "The error does not say how much it asked for."
-            return unsized, sentences(_size_advice(figures), pinned)
-    return _predicted(figures), _size_advice(figures)
+    shown, advice = _predicted(figures), _size_advice(figures)
+    if result.cause == "held_by_others":
+        is_small = figures["used_bytes"] <= figures["capacity_bytes"] * NOTABLE
+        own = f"To share it instead: {advice[0].lower()}{advice[1:]}"
+        return shown, sentences(_OTHERS, "" if is_small else own)
+    if asks_driver(figures["allocator"]):
+        pinned = _PINNED if figures["allocator"] in (CUDA, "HIP") else ""
+        return "The error does not say how much it asked for.", sentences(advice, pinned)
+    return shown, advice
 
 
 def _has_failed_call(figures: Figures) -> bool:
@@ -320,9 +206,7 @@ def _has_failed_call(figures: Figures) -> bool:
 
 
 def _notable(figures: Figures) -> list[_Row]:
-    return [
-        each for each in figures["holders"] if each["bytes"] >= figures["used_bytes"] * _NOTABLE
-    ]
+    return [each for each in figures["holders"] if each["bytes"] >= figures["used_bytes"] * NOTABLE]
 
 
 def _left_over(figures: Figures) -> list[_Row]:
@@ -394,7 +278,7 @@ def _size_advice(figures: Figures) -> str:
 def _cap(figures: Figures) -> str:
     """Empty unless a limit keeps a notable part of the device from the process."""
     limit, capacity = figures["limit_bytes"], figures["capacity_bytes"]
-    if not (limit and capacity and limit <= capacity * (1 - _NOTABLE)):
+    if not (limit and capacity and limit <= capacity * (1 - NOTABLE)):
         return ""
     setting = _CAPS.get(figures["allocator"], "a limit")
     return f"The cap is set by {setting}, and the device has {in_bytes(capacity)}."
