@@ -51,7 +51,9 @@ def test_jaxs_reservation_is_blamed_for_pytorchs_failure_and_its_cap_for_its_own
     notebook.run("import jax, torch\nx = jax.numpy.ones(9)\ntotal = torch.cuda.mem_get_info()[1]")
     finding = finding_of(notebook, "torch.empty(total // 2, dtype=torch.uint8, device='cuda')")
     assert (finding.cause, finding.figures["cached_by"]) == ("full_cache", "JAX")
-    finding = finding_of(notebook, "[jax.numpy.ones((total // 2**25, 2**20)) for _ in range(9)]")
+    # JAX keeps an array's error until it is waited for.
+    eighth = "jax.numpy.ones((total // 2**25, 2**20)).block_until_ready()"
+    finding = finding_of(notebook, f"[{eighth} for _ in range(9)]")
     assert "XLA_PYTHON_CLIENT_MEM_FRACTION" in finding.advice
 
 
@@ -61,4 +63,5 @@ def test_cupy_names_pytorchs_cache(notebook, torch):
     notebook.run("torch.empty(most, dtype=torch.uint8, device='cuda').shape")
     finding = finding_of(notebook, "cupy.empty(most, 'u1')")
     assert (finding.cause, finding.code) == ("full_cache", "torch.cuda.empty_cache()")
+    assert (finding.figures["place"], finding.figures["others_bytes"]) == ("", None)
     notebook.run(f"{finding.code}\ncupy.empty(most, 'u1');")

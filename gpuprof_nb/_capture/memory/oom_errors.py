@@ -121,5 +121,7 @@ def _placed(failure: FailedAllocation, error: BaseException, origin: Origin) -> 
             line, place = number, ""
         elif files[path].kind is FrameKind.USER:
             code = clipped("".join(source_lines(path)[number - 1 : number]).strip(), _CODE_WIDTH)
-            place = f"{frame.f_code.co_name} ({files[path].name}, line {number}: {code})"
+            # Cython adds frames whose paths are relative to where the library was built.
+            if code:
+                place = f"{frame.f_code.co_name} ({files[path].name}, line {number}: {code})"
     return replace(failure, line=line, place=place)

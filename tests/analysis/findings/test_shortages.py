@@ -76,5 +76,8 @@ def test_a_smaller_batch_is_offered_only_where_it_could_help():
 
 
 def test_jaxs_reservation_and_cap_are_named_by_their_settings():
-    assert "XLA_PYTHON_CLIENT_PREALLOCATE" in CASES["full_cache"][0].findings()[0].code
+    [reserved] = CASES["full_cache"][0].findings()
+    assert reserved.title == "Stop JAX from reserving the device"
+    assert "XLA_PYTHON_CLIENT_PREALLOCATE" in reserved.code
+    assert "Other processes" not in reserved.evidence
     assert "XLA_PYTHON_CLIENT_MEM_FRACTION" in CASES["size"][4].findings()[0].advice

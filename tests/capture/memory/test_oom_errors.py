@@ -99,3 +99,12 @@ def test_a_changed_message_gives_sizes_that_fit_or_none(place, cut, text):
     if place > TORCH.index("GPU 3"):
         assert failure.figures["requested"] == 256 * MIB
     assert all(0 <= size < 2**63 for size in (failure.figures.values() if failure else ()))
+
+
+def test_a_cython_frame_of_a_library_is_not_the_users_place(notebook):
+    error = "MemoryError('Out of memory allocating 512 bytes (allocated so far: 0 bytes).')"
+    notebook["malloc"] = compile(f"raise {error}", "cupy/cuda/memory.pyx", "exec")
+    notebook.run("def make(): exec(malloc)")
+    notebook.attempt("%%gpuprofile -o failed\nmake()")
+    [place] = notebook["failed"].failed_allocations["place"]
+    assert place.startswith("make (In[")

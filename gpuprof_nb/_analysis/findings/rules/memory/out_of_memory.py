@@ -92,10 +92,10 @@ class OutOfMemory(Rule, stage=Stage.FAILURE, order=10):
 
     def describe(self, result: Result) -> Wording:
         figures, (shown, advice) = result.figures, _of_cause(result)
-        others, action = (
-            figures["others_bytes"],
-            _ACTIONS.get(result.cause) or _size_action(figures),
-        )
+        others, action = figures["others_bytes"], _ACTIONS.get(result.cause)
+        if figures.get("cached_by") == JAX:  # Its cache cannot be emptied.
+            action = "stop JAX from reserving the device"
+        action = action or _size_action(figures)
         outside = others and f"Other processes and libraries have {in_bytes(others)} of the device."
         return Wording(
             action[0].upper() + action[1:],

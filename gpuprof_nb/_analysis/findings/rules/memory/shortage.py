@@ -55,14 +55,14 @@ class Shortage:
         )
 
     def figures(self) -> Figures:
-        row, others = self._row, self._others
+        row = self._row
         kept = ("name", "path", "holds", "freed_bytes", "to_free")
         return {
             "allocator": row["allocator"],
             "place": row["place"],
             **{f"{name}_bytes": row[name] for name in ("requested", "limit", "capacity")},
             "used_bytes": self._used,
-            "others_bytes": others if others and others >= row["capacity"] * NOTABLE else None,
+            "others_bytes": self._named(self._others),
             "holders": [
                 {name: each[name] for name in kept} | {"bytes": _size(each)}
                 for each in self._holders
@@ -117,9 +117,12 @@ class Shortage:
             return None
         cached = sum(each["reserved"] - each["used"] for each in self._other_pools)
         if cached >= max(capacity * NOTABLE, others / 2, requested - free):
-            return _full_cache(self._other_pools, cached)
+            return _full_cache(self._other_pools, cached, others_bytes=self._named(others - cached))
         outside = others - sum(each["reserved"] for each in self._other_pools)
         return ("held_by_others", self._predictions(), None) if 2 * outside > capacity else None
+
+    def _named(self, size: int) -> int | None:
+        return size if size and size >= self._row["capacity"] * NOTABLE else None
 
     def _predictions(self) -> Figures:
         if not (fit := self._fit):
@@ -155,10 +158,10 @@ class Shortage:
         )
 
 
-def _full_cache(pools: list[_Row], cached: int) -> _Cause:
+def _full_cache(pools: list[_Row], cached: int, **figures: int | None) -> _Cause:
     owner = max(pools, key=lambda each: each["reserved"] - each["used"])["allocator"]
     change = change_for("empty_cache", _OWNERS[owner])
-    return "full_cache", {"cached_bytes": cached, "cached_by": owner}, change
+    return "full_cache", {"cached_bytes": cached, "cached_by": owner, **figures}, change
 
 
 def _size(holder: _Row) -> int:
