@@ -36,7 +36,6 @@ struct Callers {
 struct Caller {
   std::atomic<uint64_t> in_round{0};  // 0 outside a call.
   std::pair<CUcontext, uint64_t> last_context;
-  const int32_t thread = thread_id();
   const bool is_autograds = is_autograd_thread();
   Callers& callers = per_process<Callers>();
 
@@ -60,16 +59,6 @@ bool Launches::any_in_flight() const {
   Lock lock(callers.mutex);
   return std::any_of(callers.all.begin(), callers.all.end(),
                      [&](const Caller* caller) { return caller->in_round == round_; });
-}
-
-std::vector<int32_t> Launches::other_threads() const {
-  auto& callers = per_process<Callers>();
-  Lock lock(callers.mutex);
-  std::vector<int32_t> threads;
-  for (const Caller* caller : callers.all) {
-    if (caller->thread != thread_id()) threads.push_back(caller->thread);
-  }
-  return threads;
 }
 
 GP_HOT void Launches::enter(CUcontext context, bool has_hold) {

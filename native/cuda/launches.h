@@ -6,7 +6,6 @@
 #include <atomic>
 #include <mutex>
 #include <set>
-#include <vector>
 
 namespace gp::cuda {
 
@@ -17,8 +16,6 @@ class Launches {
   void leave();
   // The exit of a call is ignored if tracing was turned off meanwhile.
   void forget_calls_in_flight() { ++round_; }
-  // Those that have ever launched, and still exist.
-  std::vector<int32_t> other_threads() const;
 
   void count_capture(int change);
   bool capturing() const { return captures_.load(std::memory_order_relaxed) > 0; }

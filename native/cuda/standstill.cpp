@@ -1,6 +1,9 @@
 #include "cuda/standstill.h"
 
 #include <chrono>
+#include <cstdlib>
+#include <filesystem>
+#include <map>
 
 #include "core/host.h"
 #include "core/waiting.h"
@@ -14,21 +17,35 @@ constexpr int64_t kRunNs = 300'000;
 // Bounded, because CUPTI may wait for a kernel that waits for a stopped thread's next launch.
 constexpr std::chrono::seconds kLongestStop(2), kLongestWait(1);
 
-// Until each has either blocked or had a core for a while.
-void let_run(const std::vector<int32_t>& threads) {
-  std::vector<int64_t> since_ns;
-  for (int32_t thread : threads) since_ns.push_back(clock_ns(cpu_clock_of(thread)));
-  // All are asked each time, as one that was blocked may have been waiting for another.
+// Any of them may be in its first call, and so be unknown to us.
+std::vector<int32_t> other_threads() {
+  std::vector<int32_t> threads;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc/self/task", error), end; entry != end;
+       entry.increment(error)) {
+    const int32_t thread = std::atoi(entry->path().filename().c_str());
+    if (thread != thread_id()) threads.push_back(thread);
+  }
+  return threads;
+}
+
+// Until each has either blocked or had a core for a while. They are listed each time, as one may
+// start another.
+template <class List>
+void let_run(List threads) {
+  std::map<int32_t, int64_t> first_ns;
   auto have_run = [&] {
-    for (size_t i = 0; i < threads.size(); ++i) {
-      if (ThreadProbe(threads[i], false).state() == GP_RUNNING &&
-          clock_ns(cpu_clock_of(threads[i])) - since_ns[i] <= kRunNs) {
-        return false;
-      }
+    bool all = true;
+    for (int32_t thread : threads()) {
+      const int64_t ns = clock_ns(cpu_clock_of(thread));
+      const bool has_run = ns - first_ns.emplace(thread, ns).first->second > kRunNs;
+      all = all && (has_run || ThreadProbe(thread, false).state() != GP_RUNNING);
     }
-    return true;
+    return all;
   };
-  wait_until(have_run, std::chrono::nanoseconds(kLongestWait).count());
+  // Twice, as one that was asked early may have been woken by one that was asked late.
+  wait_until([&] { return have_run() && have_run(); },
+             std::chrono::nanoseconds(kLongestWait).count());
 }
 
 }  // namespace
@@ -42,10 +59,9 @@ void Standstill::wait() {
   if (--waiting_ == 0) changed_.notify_all();
 }
 
-Standstill::Scope::Scope(Standstill& standstill, const std::vector<int32_t>& threads)
-    : standstill_(standstill) {
+Standstill::Scope::Scope(Standstill& standstill) : standstill_(standstill) {
   standstill.keeper_ = thread_id();
-  let_run(threads);
+  let_run(other_threads);
 }
 
 // They must be out of the handler before the next subscription, or they would follow the old one.
@@ -58,7 +74,7 @@ Standstill::Scope::~Scope() {
     standstill_.changed_.wait_for(lock, kLongestWait, [&] { return standstill_.waiting_ == 0; });
     stopped.swap(standstill_.stopped_);
   }
-  let_run(stopped);
+  let_run([&] { return stopped; });
 }
 
 }  // namespace gp::cuda

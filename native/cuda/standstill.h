@@ -18,10 +18,10 @@ class Standstill {
     if (keeper_.load(std::memory_order_relaxed)) wait();
   }
 
-  // Begins once each of these other threads waits in `observe`, or is not in the handler.
+  // Begins once each other thread waits in `observe`, or is not in the handler.
   class Scope {
    public:
-    Scope(Standstill& standstill, const std::vector<int32_t>& threads);
+    explicit Scope(Standstill& standstill);
     ~Scope();
     Scope(const Scope&) = delete;
 

@@ -108,7 +108,7 @@ void Subscriber::serve_modules(const Demand& demand) {
 }
 
 void Subscriber::unsubscribe() {
-  Standstill::Scope still(standstill_, launches.other_threads());
+  Standstill::Scope still(standstill_);
   unsubscribe_now();
 }
 
@@ -118,7 +118,7 @@ void Subscriber::unsubscribe_now() {
 }
 
 void Subscriber::finalize() {
-  Standstill::Scope still(standstill_, launches.other_threads());
+  Standstill::Scope still(standstill_);
   // CUPTI's header asks for this to happen as a driver call exits, so make one.
   finalizing_thread_ = thread_id();
   GP_TRY_CUPTI(cuptiEnableCallback, 1, handle_, CUPTI_CB_DOMAIN_DRIVER_API,

@@ -117,3 +117,21 @@ def test_sessions_come_and_go_on_another_thread_while_the_main_one_waits(torch):
         torch.cuda.synchronize()
     assert [each.dropped for each in profiles] == [0] * 30
     assert any(len(each.kernels) for each in profiles)
+
+
+def test_sessions_come_and_go_while_each_launch_has_a_new_thread(torch):
+    """As under a threaded server, or DataParallel."""
+    x, launches = torch.zeros(8, device="cuda").add_(0), 0
+
+    def profile():
+        for _ in range(100):
+            with gp.Session():
+                time.sleep(0.003)
+
+    assert traces_a_launch(torch)
+    (profiling := threading.Thread(target=profile)).start()
+    while profiling.is_alive():
+        (thread := threading.Thread(target=x.add_, args=(1,))).start()
+        thread.join()
+        launches += 1
+    assert x[0].item() == launches > 100

@@ -231,9 +231,8 @@ CUresult wait_through(void (*action)()) {
   return reported(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, [&] { return action(), CUDA_SUCCESS; });
 }
 
-// Launches once, and then makes calls on this thread for as long as they are reported.
+// Waits on this thread for as long as that is reported. The thread never launches.
 void keep_calling() {
-  launch("f");
   for (; is_subscribed(); ++background_calls) {
     reported(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, [] {
       for (volatile int i = 0; i < 5000;) i = i + 1;
