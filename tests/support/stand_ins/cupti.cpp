@@ -82,6 +82,13 @@ using Function = std::pair<std::string, int>;
 std::set<Function> functions;
 
 std::atomic<int> background_calls;
+std::atomic<bool> is_in_call;
+
+int64_t thread_cpu_ns() {
+  timespec time;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * 1'000'000'000LL + time.tv_nsec;
+}
 
 CUresult succeed() { return CUDA_SUCCESS; }
 
@@ -235,8 +242,10 @@ CUresult wait_through(void (*action)()) {
 void keep_calling() {
   for (; is_subscribed(); ++background_calls) {
     reported(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, [] {
-      for (volatile int i = 0; i < 5000;) i = i + 1;
-      return CUDA_SUCCESS;
+      is_in_call = true;
+      for (const int64_t end_ns = thread_cpu_ns() + 100'000; thread_cpu_ns() < end_ns;) {
+      }
+      return is_in_call = false, CUDA_SUCCESS;
     });
   }
 }
@@ -334,8 +343,11 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* out, CUpti_CallbackFunc callb
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
-  if (int before = background_calls)
-    usleep(20'000), calls_while_unsubscribing = background_calls - before;
+  if (int before = background_calls) {
+    calls_while_unsubscribing = is_in_call;
+    usleep(20'000);
+    calls_while_unsubscribing += background_calls - before;
+  }
   cupti.callback = nullptr;
   cupti.reported.clear();
   cupti.resources.clear();
