@@ -11,6 +11,7 @@
 #include "core/lifetimes.h"
 #include "core/records.h"
 #include "core/text.h"
+#include "core/waiting.h"
 #include "cuda/graph_nodes.h"
 #include "cuda/libraries.h"
 #include "cuda/local_memory.h"
@@ -21,6 +22,7 @@ namespace gp::cuda::activity {
 namespace {
 
 constexpr size_t kBufferBytes = 1 << 20;
+constexpr int64_t kLongestDeliveryNs = 1'000'000'000;
 constexpr CUpti_ActivityKind kKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                          CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                                          CUPTI_ACTIVITY_KIND_MEMSET};
@@ -39,6 +41,7 @@ struct State {
   std::unordered_map<std::string, gp_text> demangled;
   std::atomic<bool> claimed{false}, is_enabled{false};
   std::atomic<int64_t> clock_offset{0};
+  std::atomic<int> deliveries{0};
 
   void recount() {
     int64_t first = received;
@@ -49,6 +52,12 @@ struct State {
     }
     since_oldest = received - first + held * (kBufferBytes / sizeof(KernelRecord));
   }
+};
+
+// While it exists, this thread may have records that CUPTI no longer has, and no session has yet.
+struct Delivery {
+  Delivery() { ++per_process<State>().deliveries; }
+  ~Delivery() { --per_process<State>().deliveries; }
 };
 
 const char* memory_name(uint8_t kind) {
@@ -182,6 +191,7 @@ void CUPTIAPI lend_buffer(uint8_t** buffer, size_t* size, size_t* most_records) 
 
 void CUPTIAPI receive_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t used) {
   guarded([&] {
+    const Delivery delivery;
     auto& state = per_process<State>();
     auto owned = (Lock(state.mutex), state.lent.extract(buffer));
     if (!owned) return;
@@ -267,10 +277,21 @@ void set_enabled(bool enabled) {
 int64_t records_since_oldest_unfinished() { return per_process<State>().since_oldest; }
 
 void flush(bool forced) {
+  const Delivery delivery;
   GP_CUPTI(cuptiActivityFlushAll, forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
   if (int64_t dropped = take_dropped_count()) {
     note("CUPTI lost records for want of buffer space.", dropped);
   }
+}
+
+// A lock would do, but a launch may flush from inside CUPTI's handler, with CUPTI's own locks held.
+void flush_all(bool forced) {
+  auto await_others = [] {
+    wait_until([] { return per_process<State>().deliveries == 0; }, kLongestDeliveryNs);
+  };
+  await_others();
+  flush(forced);
+  await_others();
 }
 
 }  // namespace gp::cuda::activity

@@ -20,5 +20,7 @@ int64_t records_since_oldest_unfinished();
 
 // Emits the finished records. `forced` also takes back the buffers that hold unfinished ones.
 void flush(bool forced);
+// The same, and waits for the records that another thread has taken and is still emitting.
+void flush_all(bool forced);
 
 }  // namespace gp::cuda::activity

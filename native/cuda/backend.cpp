@@ -165,10 +165,10 @@ class CudaBackend : public Backend {
   void drain_trace() {
     Launches& launches = subscriber_.launches;
     launches.synchronize();
-    if (!tracing_) return activity::flush(true);
+    if (!tracing_) return activity::flush_all(true);
     Launches::Hold hold(launches);
     launches.synchronize();
-    activity::flush(false);
+    activity::flush_all(false);
   }
 
   // Asking attaches CUPTI, which would slow launches, so it is detached again if it can be.

@@ -99,7 +99,7 @@ extern "C" {
 // What tests set and read.
 int other_subscriber, calls_without_subscription, finalized, room_for_records = 1 << 30;
 int sampler_start_us, local_bytes, attribute_queries, is_blocking, most_blocked, replays_in_waits;
-int calls_while_unsubscribing;
+int calls_while_unsubscribing, next_delivery_us;
 int blocks = 4, threads = 1024, registers = 64, static_shared = 100, dynamic_shared = 28;
 uint32_t version = CUPTI_API_VERSION;
 CUresult fault;  // What waits return. The records of the kernels waited for are then lost.
@@ -387,17 +387,22 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc lend
   return cupti.lend = lend, cupti.receive = receive, done();
 }
 
+// It does not wait for the records that another thread's flush has taken.
 CUptiResult cuptiActivityFlushAll(uint32_t forced) {
-  std::lock_guard lock(records_mutex);
+  std::unique_lock lock(records_mutex);
   if (forced) {
     for (uint8_t* buffer : std::exchange(cupti.blocked, {}))
       cupti.receive(nullptr, 0, buffer, 0, 0);
   }
+  std::vector<CUpti_ActivityKernel10> taken;
   for (const auto& record : std::exchange(cupti.records, {})) {
-    if (!record.end && !forced) {
-      cupti.records.push_back(record);
-      continue;
-    }
+    (record.end || forced ? taken : cupti.records).push_back(record);
+  }
+  if (!taken.empty() && next_delivery_us) {
+    const int delay_us = std::exchange(next_delivery_us, 0);
+    lock.unlock(), usleep(delay_us), lock.lock();
+  }
+  for (const auto& record : taken) {
     uint8_t* buffer;
     size_t size, most;
     cupti.lend(&buffer, &size, &most);

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from shell import faults, launches
 from stand_in_processes import variable
+from waiting import until
 
 import gpuprof_nb as gp
 
@@ -54,6 +55,15 @@ def test_kernels_keep_their_lines_after_tracing_ends_during_a_wait(
     """
     profile = notebook.profile(body, flags)
     assert (launches(profile), profile.dropped) == ([("f", 5), ("g", 6)], 0)
+
+
+def test_a_nested_session_waits_for_the_records_that_the_periodic_flush_has_taken(driver):
+    delay = variable(driver, "next_delivery_us")
+    with gp.Session(backend="cuda"), gp.Session(backend="cuda") as inner:
+        delay.value = 200_000
+        driver.launch(b"f"), driver.cuCtxSynchronize()
+        until(lambda: not delay.value)
+    assert (len(inner.profile.kernels), inner.profile.dropped) == (1, 0)
 
 
 def test_lost_records_are_counted_once(driver):
