@@ -247,6 +247,7 @@ class CudaBackend : public Backend {
       Demand trace;
       trace.modes = GP_MODE_TRACE;
       serve_trace(trace);
+      has_traced_ = true;
     } catch (const CuptiError& error) {
       attached_ = false;
       subscriber_.unsubscribe();
@@ -261,8 +262,16 @@ class CudaBackend : public Backend {
       return "Another profiler or debugger holds CUPTI, which serves one at a time. Stop it, or "
              "restart Python without it.";
     }
+    // On a full GPU, CUPTI gives either of these.
+    const bool is_full = error.result == CUPTI_ERROR_OUT_OF_MEMORY;
+    std::string why = error.what();
+    if (is_full || error.result == CUPTI_ERROR_NOT_INITIALIZED) {
+      why += " CUPTI needs some of the GPU's memory. If that is full, free some and try again.";
+    }
+    if (is_full) return why;
+    if (has_traced_) return why + " It worked earlier, so if it goes on failing, restart Python.";
     int version = driver_version();
-    return std::string(error.what()) + " This is often a mismatch between " + cupti_path() +
+    return why + " One common cause is a mismatch between " + cupti_path() +
            " and the driver, which is for CUDA " + std::to_string(version / 1000) + '.' +
            std::to_string(version % 1000 / 10) +
            ". Install the CUPTI of that version, or name it in GPUPROF_CUPTI.";
@@ -271,6 +280,7 @@ class CudaBackend : public Backend {
   Subscriber subscriber_;
   std::string rival_, made_way_for_, why_taken_, chips_;
   bool watches_graphs_ = false, was_left_attached_ = false, is_work_unrecorded_ = false;
+  bool has_traced_ = false;
   std::mutex metrics_mutex_;
   std::optional<Metrics> metrics_;
   std::optional<Ticker> flusher_;

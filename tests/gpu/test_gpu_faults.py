@@ -101,7 +101,7 @@ def test_running_out_of_gpu_memory(late_notebook, torch):
     assert (lines(late_notebook["kept"]), late_notebook["kept"].dropped) == ([2, 8, 8, 8], 0)
     # CUPTI needs some GPU memory of its own. Without it, the loss is counted or its cause is named.
     starved = late_notebook.profile("x.add_(1)")
-    if any("OUT_OF_MEMORY" in note for note in starved.notes):
+    if any("OUT_OF_MEMORY" in note or "the GPU's memory" in note for note in starved.notes):
         assert lines(starved) == []
     else:
         assert (lines(starved), starved.dropped) in (([2], 0), ([], 1))

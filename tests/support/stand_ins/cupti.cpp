@@ -102,6 +102,7 @@ int sampler_start_us, local_bytes, attribute_queries, is_blocking, most_blocked,
 int calls_while_unsubscribing, next_delivery_us;
 int blocks = 4, threads = 1024, registers = 64, static_shared = 100, dynamic_shared = 28;
 uint32_t version = CUPTI_API_VERSION;
+CUptiResult subscribe_error;
 CUresult fault;  // What waits return. The records of the kernels waited for are then lost.
 
 static CUresult run(const char* name, uint64_t node) {
@@ -335,6 +336,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* out, CUpti_CallbackFunc callback, void* user) {
+  if (subscribe_error) return subscribe_error;
   if (other_subscriber || cupti.callback) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   *out = reinterpret_cast<CUpti_SubscriberHandle>(&cupti);
   cupti.callback = callback;

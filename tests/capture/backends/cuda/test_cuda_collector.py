@@ -12,6 +12,7 @@ from waiting import until
 import gpuprof_nb as gp
 
 pytestmark = pytest.mark.own_process
+OUT_OF_MEMORY, NOT_INITIALIZED = 8, 15
 
 
 def test_kernels_are_demangled_waited_for_and_tied_to_lines(driver, notebook):
@@ -83,6 +84,20 @@ def test_another_subscriber_is_left_alone_and_named(driver):
         gp.Session(backend="cuda").start()
     assert variable(driver, "calls_without_subscription").value == 0
     assert variable(driver, "finalized").value == 0
+
+
+def test_a_cupti_that_cannot_start_is_not_blamed_on_its_version_once_it_has_worked(driver):
+    def blames(error):
+        variable(driver, "subscribe_error").value = error
+        with gp.Session() as session:
+            driver.launch(b"f")
+        assert len(session.profile.kernels) == (not error)
+        notes = " ".join(faults(session.profile.notes))
+        return [cause for cause in ("GPU's memory", "mismatch") if cause in notes]
+
+    assert blames(OUT_OF_MEMORY) == ["GPU's memory"]
+    assert blames(NOT_INITIALIZED) == ["GPU's memory", "mismatch"]
+    assert [blames(each) for each in (0, NOT_INITIALIZED, 0)] == [[], ["GPU's memory"], []]
 
 
 def test_a_running_torch_profiler_is_named(driver, monkeypatch):
