@@ -1,19 +1,15 @@
 """Completes a refused request's figures with those that its error leaves out."""
 
-from typing import TYPE_CHECKING
-
 from gpuprof_nb._model import TABLES, Table
 from gpuprof_nb._model.device import DeviceKey
 from gpuprof_nb._model.memory import POOLED, asks_driver
 from ..backends import BACKENDS
 from ..device_memory import Pool
+from .oom_errors import FailedAllocation
 from .readers import Readers, place_of
 
-if TYPE_CHECKING:
-    from .oom_errors import FailedAllocation
 
-
-def refusal_table(failure: "FailedAllocation", time_ns: int) -> Table:
+def refusal_table(failure: FailedAllocation, time_ns: int) -> Table:
     """The error's traceback still holds what the failed code held, so little has changed."""
     readers, spec = Readers(), TABLES["refusals"]
     pools = readers.pools()
@@ -21,7 +17,8 @@ def refusal_table(failure: "FailedAllocation", time_ns: int) -> Table:
     own = [pool for pool in pools if pool.owner in owners]
     place = _place(failure, own)
     own, pools = ([e for e in each if place_of(e.device) == place] for each in (own, pools))
-    figures = _of_device(readers, pools, place)
+    is_told = {"free", "capacity"} <= failure.figures.keys()
+    figures = {} if is_told else _of_device(readers, pools, place)
     if own and asks_driver(failure.allocator):
         figures["used"] = sum(pool.used for pool in own)
         figures["reserved"] = sum(pool.reserved for pool in own)
@@ -32,7 +29,7 @@ def refusal_table(failure: "FailedAllocation", time_ns: int) -> Table:
     return spec.of_rows([(*head, *map(figures.get, [*spec.columns][len(head) :]))])
 
 
-def _place(failure: "FailedAllocation", pools: list[Pool]) -> DeviceKey:
+def _place(failure: FailedAllocation, pools: list[Pool]) -> DeviceKey:
     """An error that names no device is put on the fullest."""
     if failure.device or pools:
         return place_of(failure.device or max(pools, key=lambda pool: pool.used).device)

@@ -15,7 +15,6 @@ from ..origin import Origin
 from .fit import Fit
 from .garbage import collector_off
 from .readers import Readers, place_of
-from .refusal import refusal_table
 
 if TYPE_CHECKING:
     from .shares import Shares
@@ -66,6 +65,8 @@ class MemoryWatch:
 
             failure = failed_allocation_in(error, origin)
         if failure:
+            from .refusal import refusal_table
+
             self.tables["refusals"] = refusal_table(failure, time_ns)
         elif not self._records_blocks:
             return
