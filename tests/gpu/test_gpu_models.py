@@ -82,7 +82,6 @@ WAYS = {
 }
 FLAX = f"""
 import os
-os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 os.environ["XLA_FLAGS"] = "{{}}"
 import flax.linen as nn, jax, jax.numpy as jnp, optax
 class Block(nn.Module):
