@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from gpuprof_nb._model import Array, ProfilerError, Text
+from gpuprof_nb._model.privacy import redacted_note
 from gpuprof_nb._model.runtimes import runtime_of
 
 
@@ -121,6 +122,11 @@ def create_session(**options: object) -> int:
             text = encode(value) if isinstance(value, str) else encode_list(value)
             fields[name] = ffi.new("char[]", text)
     return int(call_for("uint64_t", "session_create", ffi.new("gp_options*", fields)))
+
+
+def refusal(session: int) -> str:
+    """Why one of its back ends did not attach, as CUPTI cannot on a full GPU, or else nothing."""
+    return redacted_note(text(call_for("gp_text", "session_refusal", session)))
 
 
 @cache

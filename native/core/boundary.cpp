@@ -105,6 +105,10 @@ int gp_session_destroy(uint64_t session) {
 
 void gp_set_wait_check(gp_wait_check keeps_waiting) { sessions::set_wait_check(keeps_waiting); }
 
+int gp_session_refusal(uint64_t session, gp_text* note) {
+  return checked([&] { *given(note) = sessions::refusal(session); });
+}
+
 int gp_session_progress(uint64_t session, int64_t* launches) {
   return checked([&] { *given(launches) = sessions::progress(session); });
 }

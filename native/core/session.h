@@ -43,6 +43,7 @@ struct Session {
   uint32_t paused = 0;
   int64_t opens_ns = 0, closes_ns = kNever;
   std::map<std::string, Backend*> backends;
+  gp_text refusal = 0;
   std::map<uint32_t, int64_t> collecting_since;  // By mode.
   int flushes = 0;
   bool outlived = false;  // It has stopped, and the last of its flushes is to free the back ends.

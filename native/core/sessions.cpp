@@ -110,7 +110,8 @@ struct Registry {
         if (users[backend].empty()) backend->attach();
       } catch (const std::exception& error) {
         if (session.options.strict) throw;
-        session.inbox.add(gp_note{0, intern(error.what())});
+        session.refusal = intern(error.what());
+        session.inbox.add(gp_note{0, session.refusal});
         continue;
       }
       users[backend].insert(&session);
@@ -327,6 +328,10 @@ void destroy(uint64_t id) {
 }
 
 void set_wait_check(gp_wait_check keeps_waiting) { wait_check = keeps_waiting; }
+
+gp_text refusal(uint64_t id) {
+  return locked([&](Registry& registry, Guard&) { return registry.find(id)->refusal; });
+}
 
 int64_t progress(uint64_t id) {
   return locked([&](Registry& registry, Guard&) {

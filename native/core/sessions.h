@@ -17,6 +17,7 @@ void poll(uint64_t id);
 void stop(uint64_t id);
 void destroy(uint64_t id);
 void set_wait_check(gp_wait_check keeps_waiting);
+gp_text refusal(uint64_t id);
 int64_t progress(uint64_t id);
 size_t take(uint64_t id, gp_table table, void* out, size_t capacity, size_t& left);
 void harvest(uint64_t id);

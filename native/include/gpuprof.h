@@ -236,6 +236,8 @@ int gp_session_destroy(uint64_t session);
 // At a 0 the call goes on with the records that have arrived. NULL, the default, waits for ever.
 typedef int (*gp_wait_check)(int64_t waited_ns);
 void gp_set_wait_check(gp_wait_check keeps_waiting);
+// The note of a back end that could not attach when the session started, or 0 if all did.
+int gp_session_refusal(uint64_t session, gp_text* note);
 // How many launches have been chosen for counters so far.
 int gp_session_progress(uint64_t session, int64_t* launches);
 // Moves up to `capacity` records out of the session, and says how many moved and are left.

@@ -31,6 +31,7 @@ class Attachment:
         try:
             compilations.listen(self.id)
             device_waits.call("session_start", self.id)
+            self.refusal = native.refusal(self.id)
         except BaseException:
             self.release()
             raise

@@ -91,7 +91,7 @@ class Keeper:
         last_ns = launches.times[-1] if len(launches) else ends[-1]
         times = max(int(starts[0]), int(last_ns) - _LONGEST_STRETCH_NS), int(ends[-1])
         if not len(launches):
-            why = "Nothing was launched in this window."
+            why = "No launch was recorded in this window."
         records = between(records, *times)
         window = Window(self.chronicle.opened, *span_of(records, *times), why_no_steps=why)
         self._add(Kept(window, records, notes, self._levels.readings()), None, set())

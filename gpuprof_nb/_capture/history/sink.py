@@ -45,7 +45,7 @@ class _Ended(BaseException):
 
 
 class _Abandoned(Exception):
-    """The window made way for something else."""
+    """The window made way for something else, or could not trace."""
 
 
 class HistorySink(MemorySink):
@@ -214,6 +214,15 @@ class HistorySink(MemorySink):
         if is_rivalled or self._running.is_paused or self._running.is_overtaken:
             raise _Abandoned
 
+    def _give_up_if_refused(self) -> None:
+        """For a window with no launches so far. Only a new one tries that back end again."""
+        assert self._open
+        step_ns = max((loop.step_ns for loop in self._loops), default=0)
+        open_ns = time.monotonic_ns() - self._open.opened_ns
+        if self._open.refusal and open_ns > self._stretch_s * 1e9 + step_ns:
+            self.keeper.chronicle.note(f"For a time, no launch was recorded. {self._open.refusal}")
+            raise _Abandoned
+
     def _detach(self) -> list[str]:
         with gate.passed(self._waits_on), self._lock:
             if not self._open or self._rest(0):
@@ -249,6 +258,8 @@ class HistorySink(MemorySink):
             parts.append(calls := native.take(session, "calls"))
             new = calls[calls["role"] & native.constant("LAUNCHES") != 0]
             sites = np.append(sites, attachment.sites_of(new))
+            if not len(sites):
+                self._give_up_if_refused()
             if len(sites) > loop.launches and not any(x.site in sites for x in self._loops + moved):
                 tree = RawTree(native.call_tree())
                 moved = [found for each in self._loops if (found := each.elsewhere(tree, sites))]
@@ -294,6 +305,8 @@ class HistorySink(MemorySink):
                     device_waits.call("session_flush", session)
                 with self._lock, sliced(self._rest):
                     search.try_now()
+            elif not search.has_launches:
+                self._give_up_if_refused()
         notes = self._detach()
         with sliced(self._rest):
             self._keep(search, notes)

@@ -57,6 +57,10 @@ class SteadySearch:
         self.has_dropped = self.has_given_up = False
         self.found: Found | None = None
 
+    @property
+    def has_launches(self) -> bool:
+        return self._last_launch > 0
+
     def take(self) -> Records:
         """All that it holds, with what has arrived since."""
         self._add()

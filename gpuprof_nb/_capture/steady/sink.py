@@ -75,7 +75,8 @@ class StepsSink(MemorySink):
             ]
         if not self._has_ended:
             return []
+        why = "there was too little repetition" if search.has_launches else "no kernel was recorded"
         return [
             f"Collecting ended before --steps had seen {counted(search.wanted, 'steady step')}: "
-            f"there was too little repetition. This is {held}."
+            f"{why}. This is {held}."
         ]

@@ -12,6 +12,7 @@ from gpuprof_nb._capture import gate
 from gpuprof_nb._capture.history import sink
 
 pytestmark = pytest.mark.own_process
+NOT_INITIALIZED = 15
 
 
 def run(driver, until, seconds=20):
@@ -66,6 +67,43 @@ def test_a_profiler_that_starts_gets_cupti_and_is_not_made_to_give_it_back(drive
     (note,) = session.profile.past.notes
     assert note.startswith("No window was opened while another profiler had CUPTI")
     assert session.profile.history()["steps"].all()
+
+
+@pytest.mark.parametrize("windows_before", [0, 2])
+def test_a_history_says_why_cupti_did_not_start_and_goes_on_once_it_can(driver, windows_before):
+    error = variable(driver, "subscribe_error")
+    error.value = 0 if windows_before else NOT_INITIALIZED
+    with gp.Session(every="100ms") as session:
+        run(driver, lambda: opened(session) >= windows_before)
+        error.value, status = NOT_INITIALIZED, session._sink.keeper.status
+        run(driver, lambda: "GPU's memory" in " ".join(status().notes), 10)
+        assert "GPU's memory" in " ".join(status().notes)
+        before, error.value = opened(session), 0
+        run(driver, lambda: opened(session) >= before + 2, 10)
+    (note,) = session.profile.past.notes
+    assert note.startswith("For a time, no launch was recorded. CUDA was not traced.")
+    assert len(session.profile.history()) >= windows_before + 2
+    assert session.profile.history()["steps"].all()
+
+
+def test_another_back_ends_windows_go_on_while_cupti_cannot_start(driver, work):
+    variable(driver, "subscribe_error").value = NOT_INITIALIZED
+    with gp.Session(every="100ms") as session:
+        deadline = time.monotonic() + 20
+        while opened(session) < 3 and time.monotonic() < deadline:
+            work.add(), work.twice(), work.queue.finish(), time.sleep(0.005)
+    assert session.profile.history()["steps"][:3].astype(bool).tolist() == [True] * 3
+    assert any(note.startswith("CUDA was not traced.") for note in session.profile.notes)
+
+
+@pytest.mark.parametrize("options", [{"steps": 5}, {"every": "30s"}])
+def test_launches_that_were_not_traced_are_not_said_to_be_absent_or_unlike(driver, options):
+    variable(driver, "subscribe_error").value = NOT_INITIALIZED
+    with gp.Session(**options) as session:
+        run(driver, lambda: False, 0.2)
+    first, second = session.profile.notes[:2]
+    assert "no kernel was recorded" in first or first == "No launch was recorded in this window."
+    assert second.startswith("CUDA was not traced.")
 
 
 def test_calls_give_the_steps_where_kernels_cannot_be_recorded(driver, monkeypatch):
