@@ -187,6 +187,8 @@ class LiveWatch:
             return ["Nothing is traced until --delay has passed."]
         if not self._is_tracing():
             return ["Paused: nothing is traced."]
+        if not self._has_seen_work and (refusal := native.refusal(self._session)):
+            return [refusal]
         caveats = {
             "Waiting for steady steps.": options.steps,
             "This is the parent's work alone. The children's comes at the end.": options.children,

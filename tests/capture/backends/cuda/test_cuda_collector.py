@@ -100,6 +100,15 @@ def test_a_cupti_that_cannot_start_is_not_blamed_on_its_version_once_it_has_work
     assert [blames(each) for each in (0, NOT_INITIALIZED, 0)] == [[], ["GPU's memory"], []]
 
 
+def test_the_live_panel_says_at_once_why_nothing_is_traced(driver):
+    variable(driver, "subscribe_error").value = NOT_INITIALIZED
+    with gp.Session() as session:
+        driver.launch(b"f")
+        notes = session.live_source()().notes
+    assert len(notes) == 1
+    assert notes == faults(session.profile.notes)
+
+
 def test_a_running_torch_profiler_is_named(driver, monkeypatch):
     profiler = SimpleNamespace(_is_profiler_enabled=True)
     monkeypatch.setitem(sys.modules, "torch.autograd.profiler", profiler)
