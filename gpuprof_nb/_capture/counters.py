@@ -70,7 +70,7 @@ class CounterSetup:
             try:
                 found = {name: backend.find_counters(name) for name in names}
             except ProfilerError as error:
-                self.notes.append(f"{error} The cell was traced without those counters.")
+                self.notes.append(f"{error} The cell ran without those counters.")
                 continue
             known.update(name for name in names if found[name])
             chosen = {counter.name: counter for each in found.values() for counter in each}

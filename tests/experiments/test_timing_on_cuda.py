@@ -44,6 +44,13 @@ def test_a_sweep_attaches_once_and_leaves_nothing_behind(driver, cold):
     assert not any("GPU 0" in note for note in timing.notes)
 
 
+def test_cold_on_a_full_gpu_says_what_it_needs(driver):
+    while not driver.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(2**21)):
+        pass
+    with pytest.raises(gp.ProfilerError, match=r"--cold needs 4\.19 MB of GPU 0's memory\. Free"):
+        gp.timeit(lambda: driver.launch(b"f"), cold=True)
+
+
 @pytest.mark.parametrize("has_context", [False, True])
 def test_an_error_with_no_figures_and_no_pool_gets_nvmls(driver, notebook, has_context):
     variable(driver, "has_context").value, variable(driver, "used_gib").value = has_context, 79

@@ -16,6 +16,7 @@ from ctypes import (
 from functools import cache
 
 from gpuprof_nb._model import ProfilerError
+from gpuprof_nb._model.units import in_bytes
 from ..base import TIMES_CACHE
 
 _L2_CACHE_SIZE = 38
@@ -85,8 +86,14 @@ def cache_fill(index: int) -> Iterator[Callable[[], None]]:
         with current(context):
             call("cuMemsetD8_v2", address, c_ubyte(0), size)
 
-    with current(context):
-        call("cuMemAlloc_v2", byref(address), size)
+    try:
+        with current(context):
+            call("cuMemAlloc_v2", byref(address), size)
+    except ProfilerError as error:
+        raise ProfilerError(
+            f"{error} To clear the cache, --cold needs {in_bytes(size.value)} of GPU {index}'s "
+            "memory. Free that much, or leave it out."
+        ) from None
     try:
         yield fill
     finally:
