@@ -1,5 +1,6 @@
 """However a session ends, the program's graphs and waits go on working."""
 
+import os
 import threading
 import time
 
@@ -135,3 +136,29 @@ def test_sessions_come_and_go_while_each_launch_has_a_new_thread(torch):
         thread.join()
         launches += 1
     assert x[0].item() == launches > 100
+
+
+def test_sessions_come_and_go_on_the_core_that_three_threads_launch_from(torch):
+    """A thread can then lose the core anywhere inside CUPTI."""
+    xs, counts, stops = [torch.zeros(8, device="cuda").add_(0) for _ in range(3)], [0] * 3, 0
+
+    def launch(number):
+        while time.monotonic() < deadline:
+            xs[number].add_(1)
+            counts[number] += 1
+
+    assert traces_a_launch(torch)
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    deadline = time.monotonic() + 20
+    threads = [threading.Thread(target=launch, args=(number,)) for number in range(3)]
+    for thread in threads:
+        thread.start()
+    while time.monotonic() < deadline:
+        with gp.Session():
+            time.sleep(0.001)
+        stops += 1
+    for thread in threads:
+        thread.join()
+    print(f"{stops} stops beside {sum(counts)} launches")
+    assert [x[0].item() for x in xs] == counts
+    assert stops > 5

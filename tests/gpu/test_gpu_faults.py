@@ -5,6 +5,8 @@ import faulthandler
 import os
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -99,15 +101,61 @@ def test_running_out_of_gpu_memory(late_notebook, torch):
     """)
     assert isinstance(result.error_in_exec, torch.OutOfMemoryError)
     assert (lines(late_notebook["kept"]), late_notebook["kept"].dropped) == ([2, 8, 8, 8], 0)
-    # CUPTI needs some GPU memory of its own. Without it, the loss is counted or its cause is named.
-    starved = late_notebook.profile("x.add_(1)")
-    if any("OUT_OF_MEMORY" in note or "the GPU's memory" in note for note in starved.notes):
-        assert lines(starved) == []
-    else:
-        assert (lines(starved), starved.dropped) in (([2], 0), ([], 1))
     late_notebook.run("del hoard\ntorch.cuda.empty_cache()")
     assert lines(late_notebook.profile("x.add_(1)")) == [2]
-    assert late_notebook["x"][0].item() == 6
+    assert late_notebook["x"][0].item() == 5
+
+
+@contextmanager
+def full_gpu():
+    """Through the driver, as PyTorch's 20 MiB segments could leave room for CUPTI."""
+    driver, address, hoard = ctypes.CDLL("libcuda.so.1"), ctypes.c_uint64(), []
+    for size in (2**32, 2**27, 2**21):
+        while driver.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(size)) == 0:
+            hoard.append(ctypes.c_uint64(address.value))
+    try:
+        yield
+    finally:
+        for each in hoard:
+            driver.cuMemFree_v2(each)
+
+
+@pytest.mark.alone
+def test_a_gpu_too_full_for_cupti_is_named_and_traced_once_there_is_room(late_notebook):
+    for _ in range(2):
+        with full_gpu():
+            # To print it would load kernels, and CUDA never retries a load that had no room.
+            starved = late_notebook.profile("x.add_(1);")
+        assert lines(starved) == []
+        assert any("the GPU's memory" in note for note in starved.notes)
+        assert lines(late_notebook.profile("x.add_(1)")) == [2]
+    assert late_notebook["x"][0].item() == 4
+
+
+@pytest.mark.alone
+def test_a_history_that_begins_on_a_full_gpu_goes_on_once_there_is_room(torch):
+    x, holdups = torch.zeros(8, device="cuda"), []
+
+    def run(until, seconds):
+        deadline = time.monotonic() + seconds
+        while not until() and (began := time.monotonic()) < deadline:
+            assert x.add_(1).mul_(1)[0].item() == len(holdups) + 1
+            time.sleep(0.002)
+            holdups.append(time.monotonic() - began)
+
+    run(lambda: False, 0.1)
+    session, warming = gp.Session(every="200ms"), len(holdups)
+    with full_gpu():
+        session.start()
+        free, chronicle = torch.cuda.mem_get_info()[0], session._sink.keeper.chronicle
+        run(lambda: False, 3)
+        assert torch.cuda.mem_get_info()[0] == free
+    print(f"The longest step on the full GPU took {max(holdups[warming:]):.3f} s.")
+    run(lambda: chronicle.opened >= 3, 20)
+    session.stop()
+    (note,) = session.profile.past.notes
+    assert "the GPU's memory" in note
+    assert session.profile.history()["steps"][:3].astype(bool).tolist() == [True] * 3
 
 
 def test_a_stream_destroyed_with_work_queued(late_notebook, torch):
