@@ -110,12 +110,17 @@ def test_sessions_come_and_go_on_another_thread_while_the_main_one_waits(torch):
                 time.sleep(0.02)
             profiles.append(session.profile)
 
-    assert traces_a_launch(torch)
-    (thread := threading.Thread(target=profile)).start()
-    while thread.is_alive():
+    def step():
         torch.cuda._sleep(1_000_000)
         x.add_(1)
         torch.cuda.synchronize()
+
+    # CUPTI can miss a kernel that is being loaded as it attaches.
+    step()
+    assert traces_a_launch(torch)
+    (thread := threading.Thread(target=profile)).start()
+    while thread.is_alive():
+        step()
     assert [each.dropped for each in profiles] == [0] * 30
     assert any(len(each.kernels) for each in profiles)
 

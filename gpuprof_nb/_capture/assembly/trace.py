@@ -126,8 +126,9 @@ class _Assembly:
         if missing and not any(note.startswith(_CUT_SHORT) for note in notes):
             notes.append(
                 f"The device gave no record for {missing:,} of the launches. That happens when "
-                "they fail or never finish, and when another profiler, such as torch.profiler, "
-                "runs at the same time."
+                "they fail or never finish, when another profiler, such as torch.profiler, runs "
+                "at the same time, and when another thread is loading their kernel as tracing "
+                "begins."
             )
 
         unfiltered, launched = kernels, len(kernels)
