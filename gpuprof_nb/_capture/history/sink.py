@@ -176,11 +176,14 @@ class HistorySink(MemorySink):
         # Growth shows after about 1.25 intervals, so one look in each could miss the second's end.
         if is_stretch or now >= self._next_review:
             self._next_review = now + self._stretch_s / 2 - self._tick_s
-            self.keeper.look_for_growth(max((loop.step_ns for loop in self._loops), default=0))
+            self.keeper.look_for_growth(self._longest_step_ns())
         if is_stretch:
             self._next_stretch = now + self._stretch_s - self._tick_s
             compilations.take(self._session)
             self.keeper.save()
+
+    def _longest_step_ns(self) -> float:
+        return max((loop.step_ns for loop in self._loops), default=0)
 
     def _obstacle(self) -> str:
         if self._running.is_paused:
@@ -217,9 +220,8 @@ class HistorySink(MemorySink):
     def _give_up_if_refused(self) -> None:
         """For a window with no launches so far. Only a new one tries that back end again."""
         assert self._open
-        step_ns = max((loop.step_ns for loop in self._loops), default=0)
         open_ns = time.monotonic_ns() - self._open.opened_ns
-        if self._open.refusal and open_ns > self._stretch_s * 1e9 + step_ns:
+        if self._open.refusal and open_ns > self._stretch_s * 1e9 + self._longest_step_ns():
             self.keeper.chronicle.note(f"For a time, no launch was recorded. {self._open.refusal}")
             raise _Abandoned
 
